@@ -1,0 +1,7 @@
+"""Measure how well a representation untangles its categories."""
+
+import lazy_loader
+
+# The public names are listed in __init__.pyi and imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__version__ = "0.1.0"

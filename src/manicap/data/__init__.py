@@ -1,0 +1,1 @@
+"""Labelled points, their inner products, and the files that hold them."""

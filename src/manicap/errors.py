@@ -1,0 +1,40 @@
+"""The errors that manicap raises on purpose."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral
+
+
+class ManicapError(Exception):
+    """A failure whose message is written for the user; commands print it without a traceback."""
+
+
+class InputError(ManicapError, ValueError):
+    """The input cannot be used. The message says what arrived, what is needed and what to do."""
+
+
+class ConvergenceError(ManicapError, RuntimeError):
+    """A solver could not prove its answer."""
+
+
+class MissingExtraError(ManicapError, ImportError):
+    """An optional dependency is not installed."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import in this block into the command that installs `extra`."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"This needs {error.name}, which is not installed. "
+            f'In your clone of manicap, run: pip install ".[{extra}]"'
+        ) from error
+
+
+def check_count(name: str, value: object, *, least: int = 1) -> int:
+    """Return an option that must be a whole number of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, but it is {value!r}.")
+    return int(value)

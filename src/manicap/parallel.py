@@ -1,0 +1,101 @@
+"""The one level of parallelism: our own threads, over pieces of work whose bounds never depend on them.
+
+BLAS stays on one thread meanwhile. Its own threads would round differently for each thread count, and
+stall badly when the cores are busy.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ContextDecorator
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import joblib
+import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
+from threadpoolctl import ThreadpoolController
+
+from manicap.errors import check_count
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+
+class _SerialBlas(ContextDecorator):
+    """Holds BLAS to one thread until the last user leaves, since the setting is shared by the process."""
+
+    def __init__(self) -> None:
+        self._blas = ThreadpoolController().select(user_api="blas")
+        self._lock = threading.Lock()
+        self._users = 0
+        self._limit: Any = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._users == 0:
+                self._limit = self._blas.limit(limits=1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users == 0:
+                self._limit.restore_original_limits()
+
+
+serial_blas = _SerialBlas()
+_cores = cache(joblib.cpu_count)
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """`n_jobs` as a number. None and -1 mean every core that this process may use."""
+    return _cores() if n_jobs is None or n_jobs == -1 else check_count("n_jobs", n_jobs)
+
+
+@cache
+def _helpers(n_threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(n_threads - 1, thread_name_prefix="manicap")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_helpers.cache_clear)
+
+
+@serial_blas
+def thread_map(function: Callable[[Item], Value], items: Iterable[Item], n_jobs: int | None) -> list[Value]:
+    """`[function(item) for item in items]` on up to `n_jobs` threads. The first error stops the rest.
+
+    The caller works too, and idle helpers join in. So calls may nest, and share the `n_jobs` threads.
+    """
+    queue = list(enumerate(items))[::-1]
+    values: list[Any] = [None] * len(queue)
+
+    def work() -> None:
+        try:
+            while True:
+                try:
+                    index, item = queue.pop()
+                except IndexError:
+                    return
+                values[index] = function(item)
+        finally:
+            queue.clear()
+
+    n_threads = thread_count(n_jobs)
+    helpers = [_helpers(n_threads).submit(work) for _ in range(min(n_threads, len(queue)) - 1)]
+    try:
+        work()
+    finally:
+        started = [helper for helper in helpers if not helper.cancel()]
+        wait(started)
+    for helper in started:
+        helper.result()
+    return values
+
+
+def split(total: int, most: int) -> list[slice]:
+    """The fewest nearly equal slices of at most `most` items that cover `range(total)`."""
+    count = max(1, -(-total // max(1, most)))
+    return [slice(*bounds) for bounds in pairwise(total * part // count for part in range(count + 1))]

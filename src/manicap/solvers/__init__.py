@@ -1,0 +1,1 @@
+"""Cone projections and their kin: arrays in, arrays out."""

@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=30, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real recordings and reference values. CI must have it; elsewhere its tests skip."""
+    folder = Path(os.environ.get("MANICAP_TEST_DATA", Path(__file__).parents[2] / "shared"))
+    if not (folder / "reference").is_dir():
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(f"no test data in {folder}: set MANICAP_TEST_DATA to its folder")
+    return folder
