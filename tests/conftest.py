@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -18,3 +19,16 @@ def shared():
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop(f"no test data in {folder}: set MANICAP_TEST_DATA to its folder")
     return folder
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command in this process; gives `.status`, `.out` and `.err`."""
+    from manicap.cli.main import main
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return SimpleNamespace(status=stop.value.code, **capsys.readouterr()._asdict())
+
+    return run
