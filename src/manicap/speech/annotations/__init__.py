@@ -1,0 +1,1 @@
+"""Files that say what is spoken when, one format a file, and how they find their audio."""

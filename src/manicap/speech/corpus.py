@@ -1,0 +1,94 @@
+"""What every reader gives, whatever the corpus looks like on disk. Times are in seconds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from manicap.errors import InputError
+from manicap.speech.audio import cut, read_audio
+from manicap.speech.text import abridged, counted
+
+
+class Span(NamedTuple):
+    """A word or a phone, timed from the start of its utterance."""
+
+    label: str
+    start: float
+    end: float
+
+    @property
+    def middle(self) -> float:
+        return (self.start + self.end) / 2
+
+
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    """One speaker's stretch of one audio file, beginning `offset` seconds into it.
+
+    `text` is lower-case words without punctuation. It, `words` and `phones` are empty where unknown.
+    """
+
+    id: str
+    audio: Path
+    speaker: str
+    duration: float
+    text: str = ""
+    words: tuple[Span, ...] = ()
+    phones: tuple[Span, ...] = ()
+    offset: float = 0.0
+
+    def read(self) -> np.ndarray:
+        """All of it: float32, mono, 16 kHz."""
+        return read_audio(self.audio, start=self.offset, end=self.offset + self.duration)
+
+    def read_clip(self, center: float, duration: float) -> np.ndarray:
+        """`duration` seconds around `center`, with silence past the ends of the utterance."""
+        # Whole seconds fall on a sample at every rate, and the slack hides the resampler's edges.
+        start = max(0, int(center - duration / 2 - 0.05))
+        end = min(self.duration, center + duration / 2 + 0.05)
+        samples = read_audio(self.audio, start=self.offset + start, end=self.offset + end)
+        return cut(samples, center - start, duration)
+
+
+@dataclass(frozen=True, repr=False)
+class Corpus:
+    """Utterances, where they were found, and the name of the layout that they were found in."""
+
+    path: Path
+    kind: str
+    utterances: tuple[Utterance, ...]
+
+    @property
+    def speakers(self) -> list[str]:
+        return sorted({utterance.speaker for utterance in self.utterances})
+
+    @property
+    def isolated(self) -> bool:
+        """Whether each utterance is a single word, as opposed to running speech."""
+        return all(len(utterance.words) == 1 for utterance in self.utterances)
+
+    def select(self, *, speakers: Iterable[str]) -> Self:
+        """The utterances of `speakers` alone."""
+        wanted = {speakers} if isinstance(speakers, str) else set(map(str, speakers))
+        unknown = sorted(wanted.difference(self.speakers))
+        if unknown or not wanted:
+            raise InputError(
+                f"{self.path} has no speaker {abridged(unknown) or 'in an empty list'}. "
+                f"Its speakers are {abridged(self.speakers)}."
+            )
+        return replace(self, utterances=tuple(u for u in self.utterances if u.speaker in wanted))
+
+    def describe(self) -> str:
+        seconds = sum(utterance.duration for utterance in self.utterances)
+        length = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.0f} min"
+        utterances, speakers = (
+            counted(len(self.utterances), "utterance"),
+            counted(len(self.speakers), "speaker"),
+        )
+        return f"{self.kind}, {utterances}, {speakers}, {length}"
+
+    def __repr__(self) -> str:
+        return f"Corpus({self.describe()})"

@@ -1,0 +1,1 @@
+"""One corpus layout a file. Each has a `KIND`, `recognises(folder)` and `read(folder)`."""

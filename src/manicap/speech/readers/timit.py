@@ -1,0 +1,39 @@
+"""TIMIT: SPEAKER/SENTENCE.WAV, with .WRD and .PHN files whose times count samples."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from manicap.speech.annotations.labels import read_labels
+from manicap.speech.annotations.record import timed
+from manicap.speech.audio import open_audio
+from manicap.speech.corpus import Utterance
+from manicap.speech.folder import Folder
+from manicap.speech.text import plain_phone, plain_word
+
+KIND = "TIMIT"
+
+
+def recognises(folder: Folder) -> bool:
+    return bool(folder.files(".wrd", ".phn") and folder.audio)
+
+
+def read(folder: Folder) -> list[Utterance]:
+    labels = {(_sentence(path), path.suffix.lower()): path for path in folder.files(".wrd", ".phn")}
+    # Some copies hold each recording twice, as SA1.WAV and SA1.WAV.wav.
+    audio = {_sentence(path): path for path in reversed(folder.audio)}
+    speakers = {path: path.absolute().parent.name for path in sorted(audio.values())}
+    utterances = {utterance.audio: utterance for utterance in folder.utterances(speakers)}
+
+    def labelled(path: Path) -> Utterance:
+        with open_audio(path) as file:
+            rate = file.samplerate
+        word_file, phone_file = (labels.get((_sentence(path), suffix)) for suffix in (".wrd", ".phn"))
+        words = timed(read_labels(word_file, rate), plain_word) if word_file else ()
+        phones = timed(read_labels(phone_file, rate), plain_phone) if phone_file else ()
+        return replace(utterances[path], text=" ".join(w.label for w in words), words=words, phones=phones)
+
+    return [utterance for _, utterance in folder.read_each(labelled, utterances)]
+
+
+def _sentence(path: Path) -> tuple[Path, str]:
+    return path.parent, path.name.split(".")[0].lower()
