@@ -1,0 +1,128 @@
+"""Cells: many sets of manifolds, each known by a key and loaded only when it is asked for."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from manicap.data.manifolds import Manifolds
+from manicap.errors import InputError
+
+
+class Key(NamedTuple):
+    """Where a set of manifolds comes from. A field that does not apply is None."""
+
+    manifolds: str | None = None  # the labelling: "word", "speaker", ...
+    layer: str | None = None
+    step: float | None = None
+    epoch: float | None = None
+
+    def __str__(self) -> str:
+        named = [f"{field} {value!r}" for field, value in self._asdict().items() if value is not None]
+        return ", ".join(named) or "the data"
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A key, and the function that loads its manifolds.
+
+    A study calls `load` from several threads, perhaps more than once, and records an InputError as the
+    cell's `error`. The function must keep alive whatever it reads from.
+    """
+
+    key: Key
+    load: Callable[[], Manifolds]
+    n_bytes: int = 0  # the memory that loading takes, if known, so that a study loads few large cells at once
+
+
+class Cells(Mapping[Any, Any]):
+    """Read-only cells, indexed like nested dicts by the fields that their keys use, in the order of `Key`.
+
+    So `cells["conv1"]` or `cells["word"]["conv1"][3]` loads one `Manifolds`. `a | b` holds the cells of both.
+
+    Attributes:
+        cells: every `Cell`, in order.
+    """
+
+    def __init__(self, cells: Iterable[Cell], _chosen: tuple[str, ...] = ()) -> None:
+        self.cells = tuple(cells)
+        self._chosen = _chosen
+        for key, count in Counter(cell.key for cell in self.cells).items():
+            if count > 1:
+                raise InputError(f"{count} cells are all called {key}. Tell them apart with with_keys().")
+
+    def with_keys(self, **fields: Any) -> "Cells":
+        """The same cells with key fields set, each to a value or to a function of its old value.
+
+        For example `with_keys(epoch=3)`, or `with_keys(step=lambda frame: 20 * frame)`. A function is not
+        applied where the field is None.
+        """
+
+        def change(old: Any, new: Any) -> Any:
+            return new if not callable(new) else None if old is None else new(old)
+
+        def rekey(key: Key) -> Key:
+            return key._replace(**{field: change(getattr(key, field), new) for field, new in fields.items()})
+
+        return Cells(replace(cell, key=rekey(cell.key)) for cell in self.cells)
+
+    def __or__(self, other: "Cells") -> "Cells":
+        return Cells(self.cells + other.cells)
+
+    @cached_property
+    def _fields(self) -> list[str]:
+        """The fields still to be indexed."""
+        used = [name for name in Key._fields if any(getattr(c.key, name) is not None for c in self.cells)]
+        return [name for name in used if name not in self._chosen]
+
+    @cached_property
+    def _groups(self) -> dict[Any, list[Cell]]:
+        groups: dict[Any, list[Cell]] = {}
+        for cell in self.cells:
+            groups.setdefault(getattr(cell.key, self._fields[0]) if self._fields else None, []).append(cell)
+        return groups
+
+    def __getitem__(self, name: Any) -> Any:
+        if name not in self._groups:
+            raise KeyError(f"{name!r} is not among {list(self)}")
+        inner = Cells(self._groups[name], (*self._chosen, *self._fields[:1]))
+        return inner if inner._fields else inner.cells[0].load()
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._groups
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._groups)
+
+    def __len__(self) -> int:
+        return len(self._groups)
+
+    def __repr__(self) -> str:
+        lines = [f"Cells({len(self.cells):,})"]
+        for field in self._fields:
+            values = [repr(value) for value in dict.fromkeys(getattr(c.key, field) for c in self.cells)]
+            shown = values if len(values) <= 16 else [*values[:8], f"... ({len(values)} in all)", values[-1]]
+            lines.append(f"  {field}: {', '.join(shown)}")
+        return "\n".join(lines)
+
+
+def as_cells(data: Manifolds | Mapping[Any, Any], **fields: Any) -> Cells:
+    """Cells from Cells, one Manifolds or a dict of them by layer. `fields` are set in every key."""
+    if isinstance(data, Cells):
+        return data.with_keys(**fields) if fields else data
+    if isinstance(data, Manifolds):
+        return Cells([Cell(Key(**fields), lambda: data)])
+    if not isinstance(data, Mapping):
+        raise InputError(
+            f"The data must be Manifolds or a dict of them by layer, but it is a {type(data).__name__}. "
+            "Pass Manifolds(points, labels)."
+        )
+    for name, value in data.items():
+        if not isinstance(value, Manifolds):
+            raise InputError(
+                f"Each layer must be Manifolds, but {name!r} is of type {type(value).__name__}. Pass "
+                "Manifolds(points, labels) for each, or join the results of extract as in "
+                "`a.with_keys(epoch=0) | b.with_keys(epoch=1)`."
+            )
+    return Cells(as_cells(value, **{**fields, "layer": str(name)}).cells[0] for name, value in data.items())
