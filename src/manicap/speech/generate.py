@@ -123,12 +123,15 @@ def _script(
     variants = generator.permutation(sorted(file.name for file in files if not _EFFECTS.search(file.name)))
     lines = []
     for index in range(n_voices):
-        voice = f"{generator.choice(_ACCENTS)}+{variants[index % len(variants)]}"
+        lap, place = divmod(index, len(variants))
+        voice = f"{generator.choice(_ACCENTS)}+{variants[place]}"
+        # Named after its variant, so that a network's training voices are known in another corpus too.
+        speaker = re.sub(r"[\W_]", "", variants[place].lower()) + (f"x{lap + 1}" if lap else "")
         rate, pitch = generator.uniform(140, 190), generator.uniform(30, 70)
         rounds = [generator.permutation(vocabulary) for _ in range(-(-count * length // len(vocabulary)))]
         for number, words in enumerate(np.concatenate(rounds)[: count * length].reshape(count, length)):
             pace, tone = round(rate * generator.uniform(0.9, 1.1)), round(pitch + generator.uniform(-6, 6))
-            lines.append(_Line(f"voice{index:03}_{number:04}", words.tolist(), voice, pace, tone))
+            lines.append(_Line(f"{speaker}_{number:04}", words.tolist(), voice, pace, tone))
     return lines
 
 
