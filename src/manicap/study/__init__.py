@@ -1,0 +1,1 @@
+"""Cells × measures to Results: running, resuming and saving."""

@@ -1,0 +1,149 @@
+"""What a study measures: the table of measures, and its options, checked before any work."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+
+from manicap.data.arrays import Seed, as_generator
+from manicap.errors import InputError, check_count
+from manicap.measures.dimension import total_dimension
+from manicap.measures.empirical import empirical_capacity
+from manicap.measures.exact import capacity
+from manicap.measures.meanfield import meanfield
+from manicap.measures.probe import probe
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A measure as a study runs it.
+
+    Attributes:
+        options: the study's options that it takes.
+        columns: for each column of the table that it fills, the attribute of its result.
+        uses_labels: if not, the shuffled control has the same values.
+    """
+
+    function: Callable[..., Any]
+    options: tuple[str, ...]
+    columns: dict[str, str]
+    uses_labels: bool = True
+
+
+def _columns(*same: str, **renamed: str) -> dict[str, str]:
+    return renamed | {name: name for name in same}
+
+
+MEASURES = {
+    "capacity": Measure(
+        capacity, ("n_draws", "rng"), _columns("separable", capacity="capacity", capacity_se="standard_error")
+    ),
+    "meanfield": Measure(
+        meanfield,
+        ("n_draws", "margin", "center_rank", "rng"),
+        _columns(
+            *("radius", "dimension", "center_correlation", "center_rank"),
+            meanfield_capacity="capacity",
+            meanfield_capacity_se="standard_error",
+        ),
+    ),
+    "total_dimension": Measure(
+        total_dimension,
+        (),
+        _columns("participation_ratio", "explained_variance_dimension"),
+        uses_labels=False,
+    ),
+    "empirical_capacity": Measure(
+        empirical_capacity,
+        ("n_dichotomies", "rng"),
+        _columns("separable", empirical_capacity="capacity", empirical_capacity_se="standard_error"),
+    ),
+    "probe": Measure(
+        probe, ("rng",), _columns(probe_accuracy="accuracy", probe_accuracy_se="standard_error")
+    ),
+}
+DEFAULT_MEASURES = ("capacity", "meanfield", "total_dimension")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The options that decide a study's numbers, as plain values. `analyze` documents them."""
+
+    measures: tuple[str, ...]
+    control: bool
+    n_manifolds: int | None
+    n_points: int | None
+    repeats: int
+    n_draws: int | None
+    margin: float
+    center_rank: int | str
+    n_dichotomies: int
+    rng: int
+
+    @classmethod
+    def checked(cls, **given: Any) -> Self:
+        """The plan for options as a user gave them."""
+
+        def count(name: str, least: int, *instead: Any) -> Any:
+            return given[name] if given[name] in instead else check_count(name, given[name], least=least)
+
+        margin = given["margin"]
+        if not isinstance(margin, Real) or not 0 <= float(margin) < math.inf:
+            raise InputError(f"margin must be a number of 0 or more, but it is {margin!r}.")
+        if isinstance(rank := given["center_rank"], str) and rank != "auto":
+            raise InputError(f'center_rank must be "auto" or a whole number, but it is {rank!r}.')
+        plan = cls(
+            measures=_measure_names(given["measures"]),
+            control=bool(given["control"]),
+            n_manifolds=count("n_manifolds", 2, None),
+            n_points=count("n_points", 1, None),
+            repeats=count("repeats", 1),
+            n_draws=count("n_draws", 2, None),
+            margin=float(margin),
+            center_rank=count("center_rank", 0, "auto"),
+            n_dichotomies=count("n_dichotomies", 3),
+            rng=_as_seed(given["rng"]),
+        )
+        if plan.repeats > 1 and not plan.subsamples:
+            raise InputError(
+                f"repeats={plan.repeats} measures that many samples of the data, but no size is given for them. "
+                "Set n_points, n_manifolds or both (--n-points, --n-manifolds)."
+            )
+        return plan
+
+    @property
+    def subsamples(self) -> bool:
+        return self.n_manifolds is not None or self.n_points is not None
+
+    @property
+    def controls(self) -> tuple[str, ...]:
+        return ("none", "shuffled") if self.control else ("none",)
+
+    def seed(self, repeat: int) -> int:
+        """The same for every cell. The first is `rng` itself, so a study agrees with each measure alone."""
+        return self.rng if repeat == 0 else _as_seed(np.random.default_rng([self.rng, repeat]))
+
+    def options(self, measure: str, repeat: int) -> dict[str, Any]:
+        """The keywords to call a measure with. None leaves a measure its own default."""
+        values = vars(self) | {"rng": self.seed(repeat)}
+        return {name: values[name] for name in MEASURES[measure].options if values[name] is not None}
+
+
+def _as_seed(rng: Seed) -> int:
+    """A number that can be saved, and that cells can share in any order."""
+    generator = as_generator(rng)
+    return int(rng) if isinstance(rng, Integral) else int(generator.integers(2**53))
+
+
+def _measure_names(measures: str | Iterable[str] | None) -> tuple[str, ...]:
+    if measures is None:
+        return DEFAULT_MEASURES
+    listed = measures if np.iterable(measures) and not isinstance(measures, str) else str(measures).split(",")
+    names = {str(name).strip().lower().replace("-", "_") for name in listed} - {""}
+    if (unknown := sorted(names - {*MEASURES, "all"})) or not names:
+        problem = f"There is no measure called {unknown[0]!r}" if unknown else "No measure is named"
+        raise InputError(f"{problem}. Choose from {', '.join(MEASURES)} or all.")
+    return tuple(name for name in MEASURES if {name, "all"} & names)

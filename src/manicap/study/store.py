@@ -1,0 +1,48 @@
+"""Finished measurements on disk, filed under the content that was measured, so that none can go stale."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from manicap.data.manifolds import Manifolds
+from manicap.parallel import split
+from manicap.study.folder import FINISHED_CELLS, write_atomically
+from manicap.study.results import FORMAT_VERSION, current_versions
+
+_BLOCK_BYTES = 2**24
+
+
+class Record:
+    """The finished measurements of one set of manifolds. Without a folder, they last as long as it does."""
+
+    def __init__(self, manifolds: Manifolds, folder: Path | None) -> None:
+        self._path = folder and folder / FINISHED_CELLS / f"{fingerprint(manifolds)}.json"
+        self.finished: dict[str, Any] = self._read()
+
+    def add(self, name: str, measurement: Any) -> None:
+        self.finished[name] = measurement
+        if self._path:
+            self._path.parent.mkdir(exist_ok=True)
+            # Two layers can hold the same values, and another thread may be at work on the other.
+            content = {"format_version": FORMAT_VERSION, "finished": self._read() | self.finished}
+            write_atomically(self._path, json.dumps(content))
+
+    def _read(self) -> dict[str, Any]:
+        try:
+            return json.loads(self._path.read_bytes())["finished"] if self._path else {}
+        except (FileNotFoundError, ValueError):  # a power cut can leave a file short: measure again
+            return {}
+
+
+def fingerprint(manifolds: Manifolds) -> str:
+    """A digest of every value and label, and of the software that measures them."""
+    points = manifolds.points
+    about = [FORMAT_VERSION, current_versions(), points.dtype.str, points.shape, manifolds.n_features]
+    digest = hashlib.sha256(ascii([*about, manifolds.names]).encode())
+    digest.update(manifolds.codes.astype("<i8").data)
+    for rows in split(len(points), _BLOCK_BYTES // points[0].nbytes):
+        digest.update(np.ascontiguousarray(points[rows]).data)
+    return digest.hexdigest()[:32]
