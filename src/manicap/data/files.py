@@ -58,7 +58,7 @@ def read_npz(path: str | Path, *, labels: str | Iterable[str] = "labels") -> Cel
     logger.info("Layers: %s.", _listed({name: headers[name] for name in layers}))
     if skipped := {name: header for name, header in others.items() if name not in layers}:
         logger.warning(
-            "Not measured, since a layer is a matrix of numbers: %s. To use one as labels, name it with --labels.",
+            "Not measured, as they are no matrices of numbers: %s. To label by one, name it with --labels.",
             _listed(skipped),
         )
     unnamed = [name.casefold() for name in labellings] == ["labels"]

@@ -87,8 +87,8 @@ def _samples(manifolds: Manifolds, plan: Plan, notices: list[str]) -> Iterator[M
         yield sample
         if plan.repeats > 1 and sample.n_points == eligible.sum():
             notices.append(
-                f"A sample takes all {sample.n_points:,} points, so there is nothing to resample and they were "
-                "measured once. For error bars over samples, ask for fewer points or manifolds."
+                f"A sample takes all {sample.n_points:,} points, so there is nothing to resample: "
+                "they were measured once. For error bars, ask for fewer points or manifolds."
             )
             return
 

@@ -1,9 +1,8 @@
 """What a study measures: the table of measures, and its options, checked before any work."""
 
-import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +12,7 @@ from manicap.errors import InputError, check_count
 from manicap.measures.dimension import total_dimension
 from manicap.measures.empirical import empirical_capacity
 from manicap.measures.exact import capacity
-from manicap.measures.meanfield import meanfield
+from manicap.measures.meanfield import check_margin, meanfield
 from manicap.measures.probe import probe
 
 
@@ -90,9 +89,7 @@ class Plan:
         def count(name: str, least: int, *instead: Any) -> Any:
             return given[name] if given[name] in instead else check_count(name, given[name], least=least)
 
-        margin = given["margin"]
-        if not isinstance(margin, Real) or not 0 <= float(margin) < math.inf:
-            raise InputError(f"margin must be a number of 0 or more, but it is {margin!r}.")
+        check_margin(given["margin"])
         if isinstance(rank := given["center_rank"], str) and rank != "auto":
             raise InputError(f'center_rank must be "auto" or a whole number, but it is {rank!r}.')
         plan = cls(
@@ -102,14 +99,14 @@ class Plan:
             n_points=count("n_points", 1, None),
             repeats=count("repeats", 1),
             n_draws=count("n_draws", 2, None),
-            margin=float(margin),
+            margin=float(given["margin"]),
             center_rank=count("center_rank", 0, "auto"),
-            n_dichotomies=count("n_dichotomies", 3),
+            n_dichotomies=count("n_dichotomies", 1),
             rng=_as_seed(given["rng"]),
         )
         if plan.repeats > 1 and not plan.subsamples:
             raise InputError(
-                f"repeats={plan.repeats} measures that many samples of the data, but no size is given for them. "
+                f"repeats={plan.repeats} measures that many samples, but their size is not given. "
                 "Set n_points, n_manifolds or both (--n-points, --n-manifolds)."
             )
         return plan

@@ -19,6 +19,7 @@ WITH_ERRORS = (
 )
 
 
+@np.errstate(invalid="ignore")  # a few draws can give an infinite capacity
 def combine(rows: list[Row]) -> Row:
     """Means, and medians of counts. A value that any repeat lacks is missing: the rest would be biased."""
     if len(rows) == 1:
@@ -26,19 +27,19 @@ def combine(rows: list[Row]) -> Row:
     combined: Row = {"error": next((row["error"] for row in rows if row["error"]), None)}
     for name in rows[0]:
         values = [row.get(name) for row in rows]
-        if name in combined or None in values:
+        if name in combined or name.endswith("_se") or None in values:
             continue
         if name == "separable":
             combined[name] = all(values)
         elif name in COUNTS or len(set(values)) == 1:
             combined[name] = median_low(values)
-        elif not name.endswith("_se"):
+        else:
             combined[name] = float(np.mean(values))
         if name in WITH_ERRORS:
             # A few repeats can agree by chance, but the mean is no surer than their random draws allow.
             of_draws = np.mean([(row.get(f"{name}_se") or 0) ** 2 for row in rows])
             combined[f"{name}_se"] = math.sqrt(max(np.var(values, ddof=1), of_draws) / len(rows))
-    return {name: value for name, value in combined.items() if name.removesuffix("_se") in combined}
+    return combined
 
 
 def combine_by_label(rows: list[Row]) -> list[Row]:

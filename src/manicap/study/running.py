@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 
 from manicap.data.cells import Cell
@@ -25,7 +26,8 @@ def run_cells(cells: Sequence[Cell], plan: Plan, folder: Path | None, n_jobs: in
     context = Context(plan, folder, n_jobs, threading.Event())
     waiting, outcomes = deque(enumerate(cells)), {}
     costs = [max(cell.n_bytes for cell in cells)]
-    sized = threading.Event()
+    sized = threading.Event()  # the other lanes open once the first cell's size is known
+    caller, numbers = threading.current_thread(), count(1)
 
     def run(cell: Cell) -> Outcome:
         try:
@@ -37,7 +39,9 @@ def run_cells(cells: Sequence[Cell], plan: Plan, folder: Path | None, n_jobs: in
             sized.set()
         return measure_cell(cell.key, manifolds, context)
 
-    def lane(number: int) -> None:
+    def lane(_: int) -> None:
+        # The caller's lane never closes, because its thread alone cannot go and help the others.
+        number = 0 if threading.current_thread() is caller else next(numbers)
         try:
             if number:
                 sized.wait()
