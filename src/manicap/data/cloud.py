@@ -10,7 +10,7 @@ from array_api_compat import array_namespace
 from manicap.data.arrays import Array
 from manicap.errors import InputError
 from manicap.parallel import serial_blas, split, thread_map
-from manicap.solvers.factor import pivoted_cholesky
+from manicap.solvers.factor import Factor
 
 MAX_GRAM_POINTS = 20_000
 _BLOCK_VALUES = 2**22  # 32 MB of doubles at a time, however wide the layer is
@@ -48,12 +48,28 @@ class Cloud:
         """Inner products (n, n) of the centred points, scaled to a mean diagonal of 1."""
         return self._gram_and_variance(n_jobs)[0]
 
-    def factor(self, n_jobs: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Coordinates (n, rank) with those inner products, and the row order that makes them triangular."""
+    def smaller_gram(self, n_jobs: int | None = None) -> Array:
+        """A matrix with the spectrum of `gram`, up to scale: the features' (N, N) if there are few of them."""
+        n_points, n_features = self.points.shape
+        if 2 * n_features > n_points:
+            return self.gram(n_jobs)
+        blocks = split(n_points, _BLOCK_VALUES // n_features)
+        origin = self.read(slice(0, 1), slice(None))
+        with np.errstate(invalid="ignore", over="ignore"):
+            shifts = [self.xp.sum(self.read(rows, slice(None)) - origin, axis=0) for rows in blocks]
+            shift = sum(shifts) / n_points
+            centered = (self.read(rows, slice(None)) - origin - shift for rows in blocks)
+            products: Array = sum(block.T @ block for block in centered)
+        variance = float(self.xp.linalg.trace(products)) / n_points
+        self.check_spread(variance)
+        return products / variance
 
-        def compute() -> tuple[np.ndarray, np.ndarray]:
+    def factor(self, n_jobs: int | None = None) -> Factor:
+        """Coordinates (n, rank) with the inner products of `gram`."""
+
+        def compute() -> Factor:
             gram, variance = self._gram_and_variance(n_jobs)
-            return pivoted_cholesky(np.asarray(gram), min(self._rounding() / variance, 1e-3))
+            return Factor(np.asarray(gram), min(self._rounding() / variance, 1e-3))
 
         return self.derive("factor", compute)
 

@@ -10,7 +10,7 @@ from manicap.data.arrays import Seed, as_generator, as_numbers, as_points, encod
 from manicap.data.cloud import Cloud
 from manicap.errors import InputError, check_count
 from manicap.parallel import serial_blas, split
-from manicap.solvers.factor import pivoted_cholesky
+from manicap.solvers.factor import Factor
 
 
 class Manifolds:
@@ -60,7 +60,7 @@ class Manifolds:
         if gram.ndim != 2 or gram.shape[0] != gram.shape[1] or not np.isfinite(gram).all():
             raise InputError(f"A Gram matrix is square and finite, but this {gram.shape} array is not.")
         with serial_blas:
-            factor, _ = pivoted_cholesky(gram)
+            factor = Factor(gram).coordinates
             probe = np.cos(np.arange(len(gram)))
             error = np.linalg.norm(gram @ probe - factor @ (probe @ factor))
         if error > 1e-3 * abs(np.trace(gram)):

@@ -1,0 +1,25 @@
+"""The capacity of balls (equation 2 of the supplement)."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtr
+
+from manicap.errors import InputError
+
+
+def ball_capacity(radius: ArrayLike, dimension: ArrayLike) -> Any:
+    """The capacity of balls of this radius and dimension, for numbers or arrays. A point gives 2.
+
+    The formula is the paper's, and is meant for a large dimension.
+    """
+    radius, dimension = np.asarray(radius, dtype=float), np.asarray(dimension, dtype=float)
+    if (radius < 0).any() or (dimension < 0).any():
+        raise InputError(
+            f"A radius and a dimension cannot be negative, but they are {radius} and {dimension}."
+        )
+    width = radius * np.sqrt(dimension)
+    density = np.exp(-(width**2) / 2) / np.sqrt(2 * np.pi)
+    capacity = (1 + radius**2) / ((1 + width**2) * ndtr(width) + width * density)
+    return capacity if capacity.ndim else float(capacity)

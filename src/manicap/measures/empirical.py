@@ -1,0 +1,88 @@
+"""Empirical capacity (supplement 1.1): project on random directions, and see when dichotomies separate."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from manicap.data.arrays import Seed, as_generator
+from manicap.data.manifolds import Manifolds
+from manicap.errors import check_count
+from manicap.measures.dichotomies import random_dichotomies, too_few_features
+from manicap.measures.exact import capacity
+from manicap.measures.result import Result
+from manicap.parallel import serial_blas, thread_map
+from manicap.solvers.separability import fewest_separating_columns
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class EmpiricalCapacity(Result):
+    """`separable_fractions` of the trials succeed with `dimensions` directions; half do at the critical one.
+
+    Unless `separable`, the numbers are NaN, the curve is empty and `reason` says why.
+    """
+
+    capacity: float
+    standard_error: float
+    critical_dimension: float
+    separable: bool
+    dimensions: np.ndarray = field(repr=False)
+    separable_fractions: np.ndarray = field(repr=False)
+    reason: str | None = None
+
+
+@serial_blas
+def empirical_capacity(
+    manifolds: Manifolds, *, n_dichotomies: int = 101, rng: Seed = 0, n_jobs: int | None = None
+) -> EmpiricalCapacity:
+    """Capacity as measured by separating `n_dichotomies` random splits of the manifolds.
+
+    Each trial adds Gaussian directions one by one, and bisects for the first count that separates it.
+    """
+    check_count("n_dichotomies", n_dichotomies)
+    generator = as_generator(rng)
+    manifolds = manifolds.cached()
+    factor = manifolds.cloud.factor(n_jobs)
+    # Only says where each search starts; the answer does not depend on it.
+    expected = capacity(manifolds, n_draws=16, rng=generator, n_jobs=n_jobs)
+    if expected.reason:
+        return _not_separable(expected.reason)
+
+    def trial(seed: int) -> float:
+        source = np.random.default_rng(seed)
+        signs = random_dichotomies(manifolds, 1, source)[0]
+        guess = expected.critical_dimension
+        projected = np.empty((0, manifolds.n_points))
+        while len(projected) < factor.rank:
+            count = min(factor.rank, int(1.1 * guess + 3 * math.sqrt(guess) + 3))
+            directions = source.standard_normal((count - len(projected), factor.rank))
+            projected = np.vstack([projected, directions @ factor.coordinates.T])
+            if fewest := fewest_separating_columns(projected.T, signs, guess):
+                return fewest
+            guess = 1.2 * count
+        return math.inf
+
+    needed = np.sort(thread_map(trial, generator.integers(2**63, size=n_dichotomies), n_jobs))
+    reached = needed[np.isfinite(needed)]
+    if 2 * len(reached) < n_dichotomies:
+        return _not_separable(too_few_features(manifolds, factor))
+    dimensions = np.arange(int(reached[0]) - 1, int(reached[-1]) + 1)
+    fractions = np.searchsorted(needed, dimensions, side="right") / n_dichotomies
+    critical = _crossing(dimensions, fractions, 0.5)
+    # The fraction's binomial error, carried through the curve's slope over two such errors each way.
+    noise = 0.5 / math.sqrt(n_dichotomies)
+    low, high = max(0.5 - 2 * noise, 1e-9), min(0.5 + 2 * noise, fractions[-1])
+    width = _crossing(dimensions, fractions, high) - _crossing(dimensions, fractions, low)
+    value = manifolds.n_manifolds / critical
+    error = float(value * noise * width / (high - low) / critical) if n_dichotomies > 1 else math.nan
+    return EmpiricalCapacity(value, error, critical, True, dimensions, fractions)
+
+
+def _crossing(dimensions: np.ndarray, fractions: np.ndarray, level: float) -> float:
+    """Where the rising curve first reaches `level`, between two whole dimensions."""
+    after = int(np.searchsorted(fractions, level))
+    return float(np.interp(level, fractions[after - 1 : after + 1], dimensions[after - 1 : after + 1]))
+
+
+def _not_separable(reason: str) -> EmpiricalCapacity:
+    return EmpiricalCapacity(math.nan, math.nan, math.nan, False, np.empty(0, int), np.empty(0), reason)

@@ -1,0 +1,160 @@
+"""The subspace whose removal leaves a set of vectors least correlated.
+
+Over orthonormal rows Q, minimise ½ Σ cos² over ordered pairs + BARRIER Σ ‖c‖² / ‖c after removal‖², by
+L-BFGS on the Grassmann manifold. Without the barrier the problem is ill-posed: its minima shrink some
+vectors to almost nothing, and which ones depends on rounding.
+"""
+
+import numpy as np
+
+from manicap.errors import ConvergenceError
+from manicap.solvers.compiled import kernel, part
+
+BARRIER = 0.01
+_TOLERANCE = 1e-8  # on the squared gradient in the preconditioner's metric, relative to the cost
+_MEMORY = 8
+_MAX_STEPS = 20_000
+
+
+def grow_subspace(vectors: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """The best subspace (K + 1, D) near `basis` (K, D) and the strongest direction that it leaves.
+
+    `vectors` (P, D) must be given in their principal axes, which makes the curvature nearly diagonal.
+    """
+    residual = vectors - (vectors @ basis.T) @ basis
+    strengths, directions = np.linalg.eigh(residual.T @ residual)
+    basis = np.vstack([basis, directions[:, -1]])
+    variances = np.vecdot(vectors.T, vectors.T)
+    # Turn the rows into principal axes too. Mixing axis d into row k then costs about λ_k λ_d.
+    removed, turn = np.linalg.eigh((basis * variances) @ basis.T)
+    basis = turn.T @ basis
+    typical = strengths[:-1].sum() / (len(variances) - len(basis))
+    scale = typical**2 / np.outer(removed + typical, variances + typical)
+    if not _minimise(np.ascontiguousarray(vectors.T), vectors @ vectors.T, basis, scale):
+        raise ConvergenceError(
+            f"The search for {len(basis)} directions shared by the centres did not converge. "
+            "Give center_rank a smaller number; 0 skips the search."
+        )
+    return basis
+
+
+@kernel
+def _minimise(axes: np.ndarray, gram: np.ndarray, basis: np.ndarray, scale: np.ndarray) -> bool:
+    """Move `basis` to a stationary point. `axes` (D, P) holds the vectors as columns."""
+    size = basis.size
+    moves, changes = np.zeros((_MEMORY, size)), np.zeros((_MEMORY, size))
+    curvatures, shares = np.zeros(_MEMORY), np.zeros(_MEMORY)
+    trial, direction = np.empty(basis.shape), np.empty(basis.shape)
+    flat_basis, flat_trial, flat_direction = basis.reshape(size), trial.reshape(size), direction.reshape(size)
+    flat_scale = scale.reshape(size)
+    cost, gradient = _cost_and_gradient(axes, gram, basis)
+    stored, gain = 0, 1.0
+    for _ in range(_MAX_STEPS):
+        slope = gradient.reshape(size)
+        stationarity = 0.0
+        for i in range(size):
+            stationarity += flat_scale[i] * slope[i] ** 2
+            flat_direction[i] = -slope[i]
+        if stationarity <= _TOLERANCE * cost:
+            return True
+
+        oldest = max(0, stored - _MEMORY)
+        for age in range(stored - 1, oldest - 1, -1):
+            k = age % _MEMORY
+            shares[k] = _dot(moves[k], flat_direction) / curvatures[k]
+            _add_scaled(flat_direction, -shares[k], changes[k])
+        for i in range(size):
+            flat_direction[i] *= gain * flat_scale[i]
+        for age in range(oldest, stored):
+            k = age % _MEMORY
+            _add_scaled(
+                flat_direction, shares[k] - _dot(changes[k], flat_direction) / curvatures[k], moves[k]
+            )
+        _make_tangent(direction, basis)
+
+        descent = _dot(slope, flat_direction)
+        step = min(1.0, 0.3 / np.sqrt(_dot(flat_direction, flat_direction)))  # long steps jump between basins
+        while True:
+            for i in range(size):
+                flat_trial[i] = flat_basis[i] + step * flat_direction[i]
+            _orthonormalise(trial)
+            new_cost, new_gradient = _cost_and_gradient(axes, gram, trial)
+            if new_cost <= cost + 1e-4 * step * descent:
+                break
+            step *= 0.3
+            if not step * descent < -1e-15 * cost:
+                return stationarity <= 1e4 * _TOLERANCE * cost  # rounding allows no further descent
+
+        new_slope = new_gradient.reshape(size)
+        curvature = stiffness = 0.0
+        for i in range(size):
+            curvature += (flat_trial[i] - flat_basis[i]) * (new_slope[i] - slope[i])
+            stiffness += flat_scale[i] * (new_slope[i] - slope[i]) ** 2
+        if curvature > 0:
+            k = stored % _MEMORY
+            for i in range(size):
+                moves[k, i], changes[k, i] = flat_trial[i] - flat_basis[i], new_slope[i] - slope[i]
+            curvatures[k], gain = curvature, curvature / stiffness
+            stored += 1
+        else:
+            stored, gain = 0, 2 * gain
+        for i in range(size):
+            flat_basis[i] = flat_trial[i]
+        cost, gradient = new_cost, new_gradient
+    return False
+
+
+@part
+def _cost_and_gradient(axes: np.ndarray, gram: np.ndarray, basis: np.ndarray) -> tuple[float, np.ndarray]:
+    n_vectors = len(gram)
+    removed = np.dot(basis, axes)
+    pull = np.dot(removed.T, removed)  # becomes −2 × the derivative by the residual Gram matrix
+    inverse = np.empty(n_vectors)
+    for i in range(n_vectors):
+        inverse[i] = 1 / max(gram[i, i] - pull[i, i], 1e-14 * gram[i, i])
+    cost = 0.0
+    for i in range(n_vectors):
+        squares, own = 0.0, inverse[i]
+        pull[i, i] = gram[i, i]
+        for j in range(n_vectors):
+            product = gram[i, j] - pull[i, j]
+            scaled = product * own * inverse[j]
+            squares += product * scaled
+            pull[i, j] = -2 * scaled
+        barrier = BARRIER * gram[i, i] * own
+        cost += 0.5 * squares + barrier
+        pull[i, i] = 2 * (squares + barrier) * own
+    gradient = np.dot(np.dot(removed, pull), axes.T)
+    _make_tangent(gradient, basis)
+    return cost, gradient
+
+
+@part
+def _make_tangent(rows: np.ndarray, basis: np.ndarray) -> None:
+    inside = np.dot(np.dot(rows, basis.T), basis)
+    for k in range(len(rows)):
+        _add_scaled(rows[k], -1.0, inside[k])
+
+
+@part
+def _orthonormalise(rows: np.ndarray) -> None:
+    for k in range(len(rows)):
+        for j in range(k):
+            _add_scaled(rows[k], -_dot(rows[k], rows[j]), rows[j])
+        shrink = 1 / np.sqrt(_dot(rows[k], rows[k]))
+        for i in range(rows.shape[1]):
+            rows[k, i] *= shrink
+
+
+@part
+def _dot(left: np.ndarray, right: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
+
+
+@part
+def _add_scaled(target: np.ndarray, scale: float, values: np.ndarray) -> None:
+    for i in range(len(target)):
+        target[i] += scale * values[i]
