@@ -31,8 +31,9 @@ def load_corpus(path: str | Path, *, alignments: str | Path | None = None) -> Co
     else:
         kind, utterances = _read_folder(folder, annotated=alignments is not None)
     source = None if alignments is None else _existing(alignments, "alignments")
-    if utterances and (source or path.is_dir()):
-        utterances = attach_annotations(utterances, folder, source)
+    if utterances:
+        # A manifest may lie in a home folder, which is not ours to search.
+        utterances = attach_annotations(utterances, folder, source, beside_audio=path.is_file())
     if not utterances:
         raise InputError(f"Nothing in {path} could be read:{folder.summary()}")
     if folder.problems:

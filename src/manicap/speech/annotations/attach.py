@@ -11,7 +11,7 @@ from manicap.speech.annotations.ctm import read_ctm
 from manicap.speech.annotations.labels import read_lab
 from manicap.speech.annotations.record import Annotation
 from manicap.speech.annotations.textgrid import read_textgrid
-from manicap.speech.audio import AUDIO_SUFFIXES
+from manicap.speech.audio import AUDIO_SUFFIXES, find_files
 from manicap.speech.corpus import Span, Utterance
 from manicap.speech.folder import Folder
 from manicap.speech.text import abridged, counted
@@ -21,11 +21,18 @@ ANNOTATION_SUFFIXES = tuple(_FORMATS)
 _SLACK = 0.25  # seconds by which an annotation may outlast its audio
 
 
-def attach_annotations(utterances: list[Utterance], folder: Folder, source: Path | None) -> list[Utterance]:
-    """Annotations come from `source`, a folder or a file, or else from the corpus's own folder."""
-    paths = (
-        [source] if source and source.is_file() else (Folder(source) if source else folder).files(*_FORMATS)
-    )
+def attach_annotations(
+    utterances: list[Utterance], folder: Folder, source: Path | None, *, beside_audio: bool = False
+) -> list[Utterance]:
+    """Annotations come from `source`, a folder or a file. Else from the corpus's folder, or its audio's."""
+    if source:
+        paths = [source] if source.is_file() else find_files(source)
+    elif beside_audio:
+        paths = sorted(
+            path for parent in {u.audio.parent for u in utterances} for path in parent.glob("[!.]*")
+        )
+    else:
+        paths = folder.files(*_FORMATS)
     paths = [path for path in paths if path.suffix.lower() in _FORMATS]
     if source and not paths:
         raise InputError(f"Alignments are TextGrid or CTM files, but there are none in {source}.")
