@@ -1,0 +1,60 @@
+"""manicap report: one report from saved results."""
+
+import logging
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from manicap.errors import InputError
+
+
+class FigureFormat(StrEnum):
+    pdf = "pdf"
+    svg = "svg"
+    png = "png"
+
+
+def report(
+    folders: Annotated[
+        list[Path], typer.Argument(metavar="FOLDER...", help="Folders that --out wrote. Each names its run.")
+    ],
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            help="An .html file, or a folder for report.html. "
+            "By default FOLDER/report.html, or comparison.html here for several."
+        ),
+    ] = None,
+    figures: Annotated[
+        FigureFormat | None, typer.Option(help="Also save figures for a paper beside it, in this format.")
+    ] = None,
+    title: Annotated[str | None, typer.Option(help="The report's heading.")] = None,
+) -> None:
+    """Write one report from saved results, comparing them if there are several."""
+    from manicap.report import findings, save_figures, write_report
+    from manicap.study.results import Results
+
+    loaded = [Results.load(folder) for folder in folders]
+    paths = [folder.expanduser().resolve() for folder in folders]
+    paths = [path.parent if path.is_file() else path for path in paths]
+    runs = dict(zip(_names(paths), loaded, strict=True))
+    page = write_report(runs, out or (paths[0] if len(runs) == 1 else "comparison.html"), title=title)
+    written = save_figures(runs, page.with_suffix(""), format=figures) if figures else []
+    for heading, sentences in findings(runs).items():
+        for line in [heading] * bool(heading) + [f"- {sentence}" for sentence in sentences]:
+            # Names come from a file, and a terminal obeys control characters.
+            typer.echo(line if line.isprintable() else repr(line)[1:-1])
+    for path in [page, *written]:
+        logging.getLogger("manicap").info("Wrote %s", path)
+
+
+def _names(paths: list[Path]) -> list[str]:
+    """The shortest ends of the paths that tell them apart."""
+    for length in range(1, max(len(path.parts) for path in paths) + 1):
+        names = [str(Path(*path.parts[-length:])) for path in paths]
+        if len(set(names)) == len(names):
+            return names
+    twice = next(path for path in paths if paths.count(path) > 1)
+    raise InputError(f"{twice} is named twice. Name each folder once.")

@@ -1,0 +1,12 @@
+from .chart import Axis as Axis
+from .chart import Chart as Chart
+from .chart import Lines as Lines
+from .chart import Series as Series
+from .figures import charts as charts
+from .figures import plot as plot
+from .figures import save_figures as save_figures
+from .page import summary_html as summary_html
+from .page import write_report as write_report
+from .paper import draw as draw
+from .paper import draw_panel as draw_panel
+from .sentences import findings as findings
