@@ -3,6 +3,10 @@
 from manicap.errors import needs_extra
 
 with needs_extra("speech"):
+    from manicap.networks.checkpoint import Checkpoint
+    from manicap.networks.cnn import CNN
     from manicap.networks.contract import SpeechNetwork
+    from manicap.networks.deepspeech2 import DeepSpeech2
+    from manicap.networks.loading import checkpoints, load
 
-__all__ = ["SpeechNetwork"]
+__all__ = ["CNN", "Checkpoint", "DeepSpeech2", "SpeechNetwork", "checkpoints", "load"]

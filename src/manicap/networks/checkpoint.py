@@ -1,0 +1,134 @@
+"""Checkpoints: safetensors files whose metadata says which network the weights belong to."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save
+from torch import nn
+
+from manicap.errors import InputError
+from manicap.networks.cnn import CNN
+from manicap.networks.deepspeech2 import DeepSpeech2
+
+FORMAT = 1
+#: Each takes `rng`, and has a `config` of the other arguments that build it.
+NETWORKS: dict[str, Any] = {"cnn": CNN, "deepspeech2": DeepSpeech2}
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A network at one moment of its training. The weights stay on disk until `load`."""
+
+    path: Path
+    network: str
+    epoch: float
+    errors: dict[str, float]
+    loss: float | None = field(repr=False)
+    config: dict[str, Any] = field(repr=False)
+    labels: dict[str, list[str]] = field(repr=False)
+    training_speakers: tuple[str, ...] = field(repr=False)
+    held_out_speakers: tuple[str, ...] = field(repr=False)
+
+    @classmethod
+    def read(cls, path: str | Path) -> "Checkpoint":
+        path = Path(path)
+        facts = read_facts(path)
+        try:
+            speakers = {key: tuple(facts[key]) for key in ("training_speakers", "held_out_speakers")}
+            others = {key: facts[key] for key in ("network", "epoch", "errors", "loss", "config", "labels")}
+        except (KeyError, TypeError) as error:
+            raise InputError(
+                f"{path} is not a whole checkpoint ({error!r}). Give its run's folder."
+            ) from error
+        return cls(path, **others, **speakers)
+
+    def load(self) -> Any:
+        """The network with these weights, in eval mode."""
+        if self.network not in NETWORKS:
+            raise InputError(f"{self.path} holds a {self.network!r}, which this manicap lacks. Upgrade it.")
+        return with_weights(NETWORKS[self.network], self.config, load_file(self.path), self.path)
+
+
+def name_of(network: nn.Module) -> str:
+    return next(name for name, kind in NETWORKS.items() if isinstance(network, kind))
+
+
+def save_checkpoint(
+    path: Path,
+    network: Any,
+    *,
+    epoch: float,
+    errors: Mapping[str, float],
+    loss: float | None,
+    training_speakers: tuple[str, ...],
+    held_out_speakers: tuple[str, ...],
+) -> None:
+    facts = {
+        "network": name_of(network),
+        "config": network.config,
+        "labels": network.labels,
+        "epoch": epoch,
+        "errors": dict(errors),
+        "loss": loss,
+        "training_speakers": training_speakers,
+        "held_out_speakers": held_out_speakers,
+    }
+    write_tensors(path, network.state_dict(), facts)
+
+
+def with_weights(
+    kind: Any, config: Mapping[str, Any], weights: Mapping[str, torch.Tensor], source: Path
+) -> Any:
+    """Build a network around stored weights, without first drawing random ones."""
+    try:
+        with torch.device("meta"):
+            network = kind(**config)
+        # Copies, because stored tensors may be mapped from a file, or in half precision.
+        own = {
+            key: w.to(torch.float32 if w.is_floating_point() else w.dtype, copy=True)
+            for key, w in weights.items()
+        }
+        network.load_state_dict(own, assign=True)
+    except (RuntimeError, TypeError) as error:
+        raise InputError(f"The weights in {source} do not fit the network it describes: {error}") from error
+    return network.eval()
+
+
+def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], facts: Mapping[str, Any]) -> None:
+    """Write tensors and JSON facts so that a kill or a power cut leaves the old file or the whole new one."""
+    metadata = {"manicap": json.dumps({"format": FORMAT, **facts})}
+    partial = path.with_name(f".{path.name}.partial")
+    with partial.open("wb") as file:
+        file.write(save({name: tensor.contiguous() for name, tensor in tensors.items()}, metadata))
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+
+
+def read_facts(path: Path) -> dict[str, Any]:
+    """The facts that `write_tensors` stored."""
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+    except (SafetensorError, OSError) as error:
+        raise InputError(
+            f"Cannot read {path}: it is damaged, or not a safetensors file ({error})."
+        ) from error
+    try:
+        facts = json.loads(metadata["manicap"])
+        newer = facts["format"] > FORMAT
+    except (KeyError, TypeError, ValueError):
+        raise InputError(
+            f"{path} was not written by manicap train. For a Hugging Face model, give its folder."
+        ) from None
+    if newer:
+        raise InputError(
+            f"{path} is in format {facts['format']}, and this manicap reads {FORMAT}. Upgrade it."
+        )
+    return facts
