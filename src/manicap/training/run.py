@@ -1,0 +1,75 @@
+"""A training run's folder: its settings, its checkpoints, and one writer at a time."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from manicap.errors import InputError
+from manicap.networks.checkpoint import FORMAT, Checkpoint
+from manicap.networks.loading import RUN_FILE
+from manicap.study.folder import claimed, write_atomically
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """A finished run. It can be passed wherever the path of its folder can."""
+
+    folder: Path
+    checkpoints: tuple[Checkpoint, ...]
+
+    @property
+    def errors(self) -> dict[str, float]:
+        """The trained network's error rates on held-out data."""
+        return self.checkpoints[-1].errors
+
+    def load(self) -> Any:
+        """The trained network, in eval mode."""
+        return self.checkpoints[-1].load()
+
+    def to_pandas(self) -> pd.DataFrame:
+        """A row a checkpoint: its epoch, the training loss in that epoch, and its error rates."""
+        return pd.DataFrame([{"epoch": c.epoch, "loss": c.loss, **c.errors} for c in self.checkpoints])
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def __repr__(self) -> str:
+        formats = {"epoch": "{:g}".format, "loss": "{:.3f}".format} | dict.fromkeys(
+            self.errors, "{:.1%}".format
+        )
+        return self.to_pandas().to_string(index=False, formatters=formats, na_rep="")
+
+
+@contextmanager
+def opened(folder: str | Path, settings: Mapping[str, Any]) -> Iterator[Path]:
+    """Claim a folder that is new, or that holds a run with these very settings."""
+    text = json.dumps({"format": FORMAT, **settings}, indent=2)
+    with claimed(folder) as folder:
+        if (folder / RUN_FILE).exists():
+            if changes := _changes(folder / RUN_FILE, json.loads(text)):
+                raise InputError(
+                    f"{folder} holds another run, which is kept. It differs in {'; '.join(changes)}. "
+                    "Choose another folder, or delete this one."
+                )
+        elif any(folder.glob("*.safetensors")):
+            raise InputError(f"{folder} already holds networks, but no {RUN_FILE}. Choose another folder.")
+        else:
+            write_atomically(folder / RUN_FILE, text + "\n")
+        yield folder
+
+
+def _changes(path: Path, wanted: dict[str, Any]) -> list[str]:
+    try:
+        stored = dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError):
+        return [f"a {RUN_FILE} that manicap cannot read"]
+    return [
+        key if key == "data" or isinstance(new, dict | list) else f"{key} ({old} there, {new} now)"
+        for key, new in wanted.items()
+        if (old := stored.get(key)) != new
+    ]
