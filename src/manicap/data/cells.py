@@ -19,7 +19,9 @@ class Key(NamedTuple):
     epoch: float | None = None
 
     def __str__(self) -> str:
-        named = [f"{field} {value!r}" for field, value in self._asdict().items() if value is not None]
+        named = [f"{name} {value!r}" for name, value in self._asdict().items() if value is not None]
+        if self.manifolds is not None:
+            named[0] = f"{self.manifolds!r} manifolds"
         return ", ".join(named) or "the data"
 
 

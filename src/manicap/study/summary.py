@@ -130,16 +130,21 @@ def _column(lines: list[_Line], name: str, controlled: bool) -> list[str]:
             return f"{float(row[name]):.{decimals}f}"
         if name in _NEED_SEPARABLE and row.get("separable") is False:
             return "n/s"
-        return "failed" if row["error"] else "-"
+        return "failed" if row["error"] and (name == first or _has_values(row)) else "-"
 
+    first = next(heading for heading in _HEADINGS if heading in lines[0].real)
     pieces = [[show(line.real) for line in lines]]
-    if name == next((score for score in _SCORES if score in lines[0].real), None):
+    if name == first:
         errors = [line.real.get(f"{name}_se") for line in lines]
         pieces.append([f"±{error:.{decimals}f}" if _is_number(error) else "" for error in errors])
     if controlled:
-        pieces.append([f"({show(line.control)})" if line.control else "" for line in lines])
+        pieces.append([f"({show(line.control)})" if _has_values(line.control) else "" for line in lines])
     aligned = [_aligned(piece) for piece in pieces if any(piece)]
     return _aligned([*_HEADINGS[name], *map(" ".join, zip(*aligned, strict=True))])
+
+
+def _has_values(row: Row) -> bool:
+    return any(row.get(name) is not None for name in (*_HEADINGS, "separable"))
 
 
 def _is_number(value: Any) -> bool:

@@ -1,0 +1,37 @@
+from dataclasses import replace
+
+import pytest
+
+from manicap import Results
+from manicap.study.plan import MEASURES
+
+
+@pytest.fixture(autouse=True)
+def short_report(monkeypatch):
+    """The real page takes longer than these studies do. The command's tests write it."""
+    monkeypatch.setattr(Results, "report", lambda self, path: path.write_text(self.summary()))
+
+
+@pytest.fixture
+def before_measure(monkeypatch):
+    """`before_measure(name, hook)` calls `hook(manifolds)` each time that a study runs that measure."""
+
+    def install(name, hook):
+        measure = MEASURES[name]
+
+        def function(manifolds, **options):
+            hook(manifolds)
+            return measure.function(manifolds, **options)
+
+        monkeypatch.setitem(MEASURES, name, replace(measure, function=function))
+
+    return install
+
+
+@pytest.fixture
+def calls(before_measure):
+    """The names of the measures that have been run."""
+    names = []
+    for name in list(MEASURES):
+        before_measure(name, lambda _, name=name: names.append(name))
+    return names

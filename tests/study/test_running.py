@@ -1,0 +1,63 @@
+import gc
+import threading
+import time
+import weakref
+
+import pytest
+from support.study import clusters, layers
+
+import manicap as mc
+from manicap.data.cells import Cell, Cells, Key
+from manicap.study import running
+
+
+def most_cells_in_memory(n_jobs, *, n_bytes=0, constant=False):
+    alive, counts = weakref.WeakSet(), []
+
+    def load():
+        manifolds = clusters()
+        if constant and counts:
+            manifolds = mc.Manifolds(0 * manifolds.points, manifolds.labels)
+        alive.add(manifolds)
+        counts.append(len(alive))
+        time.sleep(0.02)  # lets other threads load theirs
+        return manifolds
+
+    cells = Cells(Cell(Key(step=step), load, n_bytes) for step in range(10))
+    gc.disable()  # a reference cycle would hold cells until some later collection
+    try:
+        assert len(mc.analyze(cells, measures="total_dimension", n_jobs=n_jobs).to_pandas()) == 20
+    finally:
+        gc.enable()
+    return max(counts)
+
+
+@pytest.mark.parametrize("constant", [False, True])
+def test_only_the_cells_in_flight_are_in_memory(constant):
+    assert most_cells_in_memory(1, constant=constant) == 1
+    assert 2 <= most_cells_in_memory(3, constant=constant) <= 3
+
+
+def test_large_cells_run_one_at_a_time(monkeypatch):
+    assert most_cells_in_memory(3, n_bytes=running.MEMORY_BUDGET) == 1
+    monkeypatch.setattr(running, "MEMORY_BUDGET", clusters().points.nbytes)
+    assert most_cells_in_memory(3) == 1
+
+
+def test_ctrl_c_stops_every_thread_and_keeps_what_was_finished(tmp_path, calls, before_measure, caplog):
+    armed = [True]
+
+    def interrupt(_):
+        if armed and len(calls) > 10 and threading.current_thread() is threading.main_thread():
+            armed.clear()
+            raise KeyboardInterrupt
+
+    before_measure("meanfield", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        mc.analyze(layers(20), n_draws=20, out=tmp_path, n_jobs=2)
+    assert 10 < len(calls) < 20 * 5 - 1
+    assert "resume" in caplog.text
+    with pytest.raises(mc.InputError, match="has not finished"):
+        mc.Results.load(tmp_path)
+    mc.analyze(layers(20), n_draws=20, out=tmp_path)
+    assert len(calls) == 20 * 5
