@@ -1,0 +1,108 @@
+"""Run a model without changing it, and see what its modules put out."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
+
+from manicap.errors import InputError
+
+
+def plain_module(model: Any) -> nn.Module:
+    """The module inside any wrapper for compiling or parallelism, which would hide or rename its layers."""
+    if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        return plain_module(model.module)
+    if not isinstance(model, nn.Module):
+        raise InputError(
+            f"The model must be a torch.nn.Module, but it is a {type(model).__name__}. "
+            "For activations that you already have, use Manifolds(points, labels)."
+        )
+    if isinstance(model, torch.jit.ScriptModule):
+        raise InputError("A TorchScript model hides its layers. Pass the module that it was made from.")
+    return plain_module(model._orig_mod) if hasattr(model, "_orig_mod") else model
+
+
+@contextmanager
+def evaluating(model: nn.Module, *, seed: int = 0) -> Iterator[None]:
+    """Eval mode, no gradients and seeded random numbers. Afterwards all is as it was, even after an error."""
+    modules = list(model.modules())
+    flags = [module.training for module in modules]
+    buffers = [dict(module._buffers) for module in modules]
+    # An embedding with max_norm rescales its own weights whenever it is called.
+    changing = [*model.buffers(), *(m.weight for m in modules if getattr(m, "max_norm", None))]
+    values = [(tensor, tensor.detach().clone()) for tensor in changing if not nn.parameter.is_lazy(tensor)]
+    fast_path = torch.backends.mha.get_fastpath_enabled()
+    with torch.no_grad(), torch.random.fork_rng(devices=[]):
+        try:
+            torch.default_generator.manual_seed(seed)
+            torch.backends.mha.set_fastpath_enabled(False)  # it skips submodules and returns nested tensors
+            model.eval()
+            yield
+        finally:
+            torch.backends.mha.set_fastpath_enabled(fast_path)
+            model.train(flags[0])  # undoes what an overridden eval() did, such as merging adapters
+            for module, flag, own in zip(modules, flags, buffers, strict=True):
+                module.training = flag
+                module._buffers.clear()
+                module._buffers.update(own)
+            for tensor, value in values:
+                if not torch.equal(tensor.to_dense(), value.to_dense()):
+                    tensor.data = value
+
+
+@contextmanager
+def watching(modules: Mapping[str, nn.Module], receive: Callable[[str, Tensor], None]) -> Iterator[None]:
+    """Call `receive(name, tensor)` as each module returns. Enter this anew for each forward pass.
+
+    Later calls of a module are named "name#2" and so on. The model goes on to use the tensor, perhaps in
+    place, so `receive` must copy what it keeps.
+    """
+    calls: Counter[str] = Counter()
+
+    def hook(name: str, _module: nn.Module, _inputs: Any, output: Any) -> None:
+        calls[name] += 1
+        if (tensor := main_tensor(output)) is not None:
+            receive(name if calls[name] == 1 else f"{name}#{calls[name]}", tensor)
+
+    with ExitStack() as stack:
+        for name, module in modules.items():
+            stack.enter_context(module.register_forward_hook(partial(hook, name)))
+        yield
+
+
+def main_tensor(output: Any) -> Tensor | None:
+    """The activations in an output: its first floating-point array, or failing that its first array."""
+    other = None
+    for tensor in _tensors(output):
+        if tensor.is_floating_point():
+            return tensor
+        other = tensor if other is None else other
+    return other
+
+
+def _tensors(output: Any) -> Iterator[Tensor]:
+    if isinstance(output, PackedSequence):
+        yield pad_packed_sequence(output, batch_first=True)[0]
+    elif isinstance(output, Tensor):
+        if output.ndim:  # a scalar, such as a loss, is no activation
+            dense = output.dequantize() if output.is_quantized else output.to_dense()
+            yield torch.view_as_real(dense.resolve_conj()) if dense.is_complex() else dense
+    else:
+        for part in _parts(output):
+            yield from _tensors(part)
+
+
+def _parts(output: Any) -> list[Any]:
+    if isinstance(output, Mapping):
+        return list(output.values())
+    if isinstance(output, tuple | list):
+        return list(output)
+    if dataclasses.is_dataclass(output):
+        return [getattr(output, field.name) for field in dataclasses.fields(output)]
+    return [part for part in getattr(output, "__dict__", {}).values() if isinstance(part, Tensor)]

@@ -1,0 +1,207 @@
+"""Whatever holds the inputs, read as one record per input: its fields, by name or by position."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from numbers import Number
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import PackedSequence, unpack_sequence
+from torch.utils.data import DataLoader, IterableDataset, RandomSampler, SequentialSampler, default_collate
+
+from manicap.errors import InputError
+
+Field: TypeAlias = str | int
+Record: TypeAlias = dict[Field, Any]
+
+
+class Packed(tuple):
+    """Holds one sequence that the model takes as part of a PackedSequence."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """The records, and what is known about them beforehand."""
+
+    records: Iterator[Record]
+    count: int | None = None
+    subset: tuple[list[int], int] | None = None  # the rows that a sampler picks, and its dataset's size
+    batch_size: int | None = None
+    square: bool = False  # an array whose first two axes both match the labels
+
+
+def read(inputs: Any, *, n_labels: int | None, batch_axis: int | None) -> Source:
+    """Open a tensor, a dict or tuple of them, a list, a Dataset, a DataLoader or any iterable."""
+    if isinstance(inputs, DataLoader):
+        return _from_loader(inputs, n_labels, batch_axis)
+    if isinstance(inputs, str | bytes) or not (np.iterable(inputs) or hasattr(inputs, "__getitem__")):
+        raise InputError(
+            f"inputs must be a tensor, a list, a Dataset or a DataLoader, but it is a {type(inputs).__name__}."
+        )
+    arguments = isinstance(inputs, tuple) and len(inputs) != n_labels and len(inputs) <= 8
+    if hasattr(inputs, "to_numpy"):
+        inputs = inputs.to_numpy()
+    if arguments or hasattr(inputs, "ndim") or isinstance(inputs, Mapping | PackedSequence):
+        return _from_columns(inputs, n_labels, batch_axis)
+    if isinstance(inputs, IterableDataset) or not (
+        hasattr(inputs, "__len__") and hasattr(inputs, "__getitem__")
+    ):
+        return Source(map(_record, inputs))
+    return Source((_record(inputs[row]) for row in range(len(inputs))), len(inputs))
+
+
+def _from_loader(loader: DataLoader, n_labels: int | None, batch_axis: int | None) -> Source:
+    """Load the same data anew, in the dataset's order, so that neither shuffling nor sorting mislabels it."""
+    dataset: Any = loader.dataset
+    streamed = isinstance(dataset, IterableDataset)
+    if streamed:
+        unordered = loader.num_workers > 1
+    else:
+        unordered = loader.batch_sampler is None and not isinstance(loader.sampler, SequentialSampler)
+    if unordered and n_labels is not None:
+        raise InputError(
+            "This DataLoader gives its inputs in no fixed order, so separate labels cannot be matched to "
+            "them. Put the labels in its batches, or pass its dataset."
+        )
+    if loader.batch_sampler is None:  # the dataset makes the batches
+        return Source(chain.from_iterable(_from_columns(b, None, batch_axis).records for b in loader))
+    rows = None if streamed else _sampled_rows(loader)
+    ordered: Iterable[list[Record]] = DataLoader(
+        dataset,
+        batch_size=loader.batch_size or 32,
+        sampler=rows,
+        collate_fn=_CollateAlone(loader.collate_fn),
+        num_workers=loader.num_workers,
+        worker_init_fn=loader.worker_init_fn,
+        multiprocessing_context=loader.multiprocessing_context,
+    )
+    records = chain.from_iterable(ordered)
+    if rows is None:
+        return Source(records, batch_size=loader.batch_size)
+    return Source(records, len(rows), (rows, len(dataset)), loader.batch_size)
+
+
+def _sampled_rows(loader: DataLoader) -> list[int]:
+    everything = range(len(loader.dataset))  # type: ignore[arg-type]
+    if loader.batch_size is None:
+        return sorted({int(row) for batch in loader.batch_sampler or () for row in batch})
+    if isinstance(loader.sampler, RandomSampler) and len(loader.sampler) >= len(everything):
+        return list(everything)  # without drawing from the user's generator
+    return sorted({int(row) for row in loader.sampler})
+
+
+@dataclass(frozen=True)
+class _CollateAlone:
+    """Gives the user's collate function one item at a time, so that it has nothing to pad or reorder."""
+
+    collate: Callable[[list[Any]], Any]
+
+    def __call__(self, items: list[Any]) -> list[Record]:
+        if self.collate is default_collate:
+            return [_record(item) for item in items]
+        return [_record(_unbatch(self.collate([item]), item)) for item in items]
+
+
+def _unbatch(value: Any, item: Any) -> Any:
+    """The one input in a batch of one."""
+    if isinstance(value, PackedSequence):
+        return Packed(unpack_sequence(value))
+    if isinstance(value, Mapping):
+        return {key: _unbatch(part, item) for key, part in value.items()}
+    if isinstance(value, tuple | list):
+        if len(value) == 1 and (value[0] is item or not getattr(value[0], "ndim", 0)):
+            return value[0]
+        return tuple(_unbatch(part, item) for part in value)
+    if getattr(value, "ndim", 0) and 1 in value.shape[:2]:
+        return value[0] if len(value) == 1 else value[:, 0]
+    return value
+
+
+def _from_columns(batch: Any, n_labels: int | None, batch_axis: int | None) -> Source:
+    """Split arrays that hold many inputs each."""
+    if isinstance(batch, PackedSequence) or not isinstance(batch, Mapping | tuple | list):
+        batch = [batch]
+    columns = dict(batch) if isinstance(batch, Mapping) else dict(enumerate(batch))
+    for field, column in columns.items():
+        if isinstance(column, PackedSequence):
+            columns[field] = [Packed([sequence]) for sequence in unpack_sequence(column)]
+    shapes = {field: shape for field, column in columns.items() if (shape := _shape(column))}
+    if not shapes:
+        raise InputError("inputs holds no array. Pass a tensor with one input per row.")
+    first = next(iter(shapes.values()))
+    count = n_labels if n_labels in first[:2] and batch_axis is None else first[:2][-1 if batch_axis else 0]
+    for field, shape in shapes.items():
+        if count not in shape[:2]:
+            raise InputError(
+                f"There are {count} inputs, but field {field!r} has shape {shape}. Each field needs one "
+                "entry per input; give the model anything else with forward=lambda x: model(x, ...)."
+            )
+        if shape[1:2] == (count,) and (shape[0] != count or (batch_axis and not is_mask(field))):
+            columns[field] = columns[field].swapaxes(0, 1)
+    records = (
+        {field: _value(column[row]) if field in shapes else column for field, column in columns.items()}
+        for row in range(count)
+    )
+    return Source(records, count, square=first[:2] == (count, count) and batch_axis is None)
+
+
+def is_mask(name: Field) -> bool:
+    """Whether a field's name marks it as a padding mask. These are (batch, time) even in time-first models."""
+    return name in ("mask", "masks", "attention_mask") or str(name).endswith(("padding_mask", "pad_mask"))
+
+
+def _shape(column: Any) -> tuple[int, ...]:
+    if isinstance(column, tuple | list):
+        return (len(column),)
+    return tuple(getattr(column, "shape", ()))
+
+
+def _record(item: Any) -> Record:
+    if isinstance(item, Mapping):
+        record = {field: _value(value) for field, value in item.items()}
+        # Hugging Face processors wrap even one input in a batch.
+        wrapped = hasattr(item, "convert_to_tensors") or getattr(record.get("input_ids"), "ndim", 0) == 2
+        arrays = {field: value for field, value in record.items() if getattr(value, "ndim", 0)}
+        if wrapped and all(value.ndim > 1 and len(value) == 1 for value in arrays.values()):
+            record |= {field: value[0] for field, value in arrays.items()}
+        return record
+    if not _has_fields(item):
+        return {0: _value(item)}
+    record = {}
+    for part in item:
+        for field, value in _record(part).items():
+            record[len(record) if isinstance(field, int) else field] = value
+    return record
+
+
+def _has_fields(item: Any) -> bool:
+    """True for (input, label) and the like; false for an array spelled as a list."""
+    if isinstance(item, Packed) or not isinstance(item, tuple | list):
+        return False
+    if isinstance(item, tuple):
+        return not all(isinstance(part, Number) for part in item)
+    return not (all(isinstance(part, Number) for part in item) or all(isinstance(p, list) for p in item))
+
+
+def _value(value: Any) -> Any:
+    """Numbers as a tensor. Single numbers, text and anything else stay as they are."""
+    if isinstance(value, Tensor):
+        return value.detach()
+    if isinstance(value, np.ndarray) or (isinstance(value, Sequence) and not isinstance(value, str | Packed)):
+        try:
+            array = np.array(value)  # a copy, since torch takes neither read-only nor reversed arrays
+        except ValueError:
+            return value
+        return torch.from_numpy(array) if array.dtype.kind in "biufc" else value
+    return value
+
+
+def is_scalar(value: Any) -> bool:
+    """Whether a field holds one number or text, as a label or a length does."""
+    if isinstance(value, Tensor):
+        return value.ndim <= 1 and math.prod(value.shape) == 1
+    return isinstance(value, Number | str | np.generic)

@@ -1,0 +1,115 @@
+"""Rows of features, in memory or on disk.
+
+Files are read and written in pieces rather than mapped, since mapped pages count as resident memory. They
+have no name, so the system removes them once they are closed, even if the process is killed.
+"""
+
+import shutil
+import tempfile
+import threading
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from manicap.errors import InputError
+
+_KEEP_FREE = 2**28  # bytes
+
+
+def spill_folder(wanted: str | Path | None) -> Path:
+    """The user's folder, or the first usual one that is on a real disk."""
+    if wanted is not None:
+        return Path(wanted).expanduser()
+    mounts = {Path(part.mountpoint): part.fstype for part in psutil.disk_partitions(all=True)}
+    for folder in (Path(tempfile.gettempdir()).resolve(), Path("/var/tmp").resolve(), Path.home()):
+        kind = next((mounts[path] for path in (folder, *folder.parents) if path in mounts), None)
+        if folder.is_dir() and kind not in ("tmpfs", "ramfs", "devtmpfs"):
+            return folder
+    raise InputError("The activations exceed memory=, and the temporary folders are in RAM. Pass spill_dir=.")
+
+
+def check_space(folder: Path, n_bytes: int) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        free = shutil.disk_usage(folder).free
+    except OSError as error:
+        raise _unwritable(folder, error) from error
+    if n_bytes > free - _KEEP_FREE:
+        raise InputError(
+            f"The activations need {n_bytes / 1e9:.1f} GB of disk, but {folder} has {free / 1e9:.1f} GB free. "
+            "Pass another spill_dir=, choose fewer layers=, or use reduce='mean'."
+        )
+
+
+def _unwritable(folder: Path, error: OSError) -> InputError:
+    return InputError(f"Cannot write activations to {folder} ({error.strerror}). Pass another spill_dir=.")
+
+
+class SpillFile:
+    """A temporary file that lasts until it is closed or no table needs it. Threads may share one."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        try:
+            self._file = tempfile.TemporaryFile(prefix="manicap-", dir=folder, buffering=0)  # noqa: SIM115
+        except OSError as error:
+            raise _unwritable(folder, error) from error
+        self._lock = threading.Lock()
+        self.close = weakref.finalize(self, self._file.close)
+
+    def append(self, array: np.ndarray) -> int:
+        """Write an array, and return where it starts."""
+        data = np.ascontiguousarray(array).data.cast("B")
+        with self._lock:
+            start = self._file.seek(0, 2)
+            try:
+                while data:
+                    data = data[self._file.write(data) :]
+            except OSError as error:
+                raise _unwritable(self._folder, error) from error
+        return start
+
+    def read_into(self, rows: np.ndarray, starts: Sequence[int]) -> None:
+        with self._lock:
+            for row, start in zip(rows, starts, strict=True):
+                self._file.seek(start)
+                if self._file.readinto(row) != row.nbytes:
+                    raise OSError(
+                        f"A temporary file in {self._folder} is shorter than what was written to it."
+                    )
+
+
+class MemoryTable:
+    """Rows may arrive in any order, and may be shorter than the table is wide."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        self._array = array
+
+    def write(self, rows: list[int], values: np.ndarray) -> None:
+        self._array[rows, : values.shape[1]] = values
+
+    def read(self, columns: slice) -> np.ndarray:
+        return self._array[:, columns]
+
+
+class DiskTable:
+    """The same, in a file."""
+
+    def __init__(self, file: SpillFile, dtype: np.dtype) -> None:
+        self._file = file
+        self._dtype = dtype
+        self._starts: dict[int, int] = {}
+
+    def write(self, rows: list[int], values: np.ndarray) -> None:
+        start = self._file.append(values.astype(self._dtype, copy=False))
+        step = values.shape[1] * self._dtype.itemsize
+        self._starts.update({row: start + index * step for index, row in enumerate(rows)})
+
+    def read(self, columns: slice) -> np.ndarray:
+        values = np.empty((len(self._starts), columns.stop - columns.start), self._dtype)
+        skip = columns.start * self._dtype.itemsize
+        self._file.read_into(values, [self._starts[row] + skip for row in range(len(values))])
+        return values

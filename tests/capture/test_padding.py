@@ -1,0 +1,145 @@
+"""Inputs of unequal length give what each gives alone."""
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from support.capture import LABELS, LENGTHS, Net, assert_points, noise, sequences
+from torch import nn
+from torch.nn.utils.rnn import pack_sequence, pad_sequence
+from torch.utils.data import DataLoader, TensorDataset
+
+import manicap as mc
+
+
+class Leaky(nn.Module):
+    """Like wav2vec2, it normalises over time, so padding changes every step, mask or no mask."""
+
+    def __init__(self):
+        super().__init__()
+        self.conv, self.norm = nn.Conv1d(3, 4, 3, stride=2, padding=1), nn.GroupNorm(4, 4)
+
+    def forward(self, x, attention_mask=None, lengths=None):
+        return self.norm(self.conv(x.mT))
+
+
+def alone(model, xs):
+    return [model(x[None])[0] for x in xs]
+
+
+@given(st.lists(st.integers(5, 9), min_size=8, max_size=8), st.integers(1, 9))
+def test_any_lengths_and_batch_size(lengths, batch_size):
+    model, xs = Leaky(), [noise(length, 3, seed=seed) for seed, length in enumerate(lengths)]
+    layers = mc.extract(model, xs, LABELS, reduce="center", batch_size=batch_size)
+    assert_points(layers["norm"], [h[:, h.shape[1] // 2] for h in alone(model, xs)])
+
+
+def padded(side="right"):
+    return pad_sequence(sequences(), batch_first=True, padding_value=50, padding_side=side)
+
+
+def mask(side="right"):
+    return pad_sequence([torch.ones(n, dtype=int) for n in LENGTHS], batch_first=True, padding_side=side)
+
+
+def sort_and_pad(items):
+    xs, ys = zip(*sorted(items, key=lambda item: -len(item[0])), strict=True)
+    return pad_sequence(xs, batch_first=True), torch.tensor(ys)
+
+
+CODES = torch.tensor([1, 2, 3, 1, 2, 3, 1, 2])
+PADDED = {
+    "mask": lambda: ({"x": padded(), "attention_mask": mask()}, CODES, {}),
+    "left": lambda: ({"x": padded("left"), "attention_mask": mask("left")}, CODES, {}),
+    "positional mask": lambda: (TensorDataset(padded(), mask(), CODES), None, {}),
+    "plain mask, inverted": lambda: ({"x": padded(), "mask": mask() == 0}, CODES, {}),
+    "lengths field": lambda: ({"x": padded(), "lengths": LENGTHS, "label": CODES}, None, {}),
+    "lengths beside": lambda: (padded(), CODES, {"lengths": LENGTHS}),
+    "by position": lambda: (
+        TensorDataset(padded(), CODES, torch.tensor(LENGTHS)),
+        1,
+        {"lengths": 2},
+    ),
+    "ready batches": lambda: (
+        DataLoader([{"x": padded()[i : i + 4], "attention_mask": mask()[i : i + 4]} for i in (0, 4)], None),
+        CODES,
+        {},
+    ),
+    "collate that sorts and pads, with no mask": lambda: (
+        DataLoader(list(zip(sequences(), CODES, strict=True)), 4, shuffle=True, collate_fn=sort_and_pad),
+        CODES,
+        {},
+    ),
+}
+
+
+@pytest.mark.parametrize("form", PADDED)
+def test_padding_does_not_leak(form):
+    model = Leaky()
+    inputs, labels, options = PADDED[form]()
+    ways = {"mean": "mean", "center": "center"}
+    cells = mc.extract(model, inputs, dict.fromkeys(ways, labels), reduce=ways, **options)
+    assert_points(cells["mean"]["input"], [x.mean(0) for x in sequences()])
+    assert_points(cells["center"]["norm"], [h[:, h.shape[1] // 2] for h in alone(model, sequences())])
+    assert list(cells["mean"]["conv"].labels) == CODES.tolist()
+
+
+def test_labels_and_lengths_are_not_confused():
+    class TakesLengths(Leaky):
+        def forward(self, x, lengths):
+            return super().forward(x)
+
+    model, lengths = TakesLengths(), torch.tensor(LENGTHS)
+    layers = mc.extract(model, TensorDataset(padded(), lengths, CODES), reduce="mean")
+    assert_points(layers["input"], [x.mean(0) for x in sequences()])
+    with pytest.raises(mc.InputError, match=r"positions \[1, 2\] could each be the label|fit several"):
+        mc.extract(model, TensorDataset(padded(), CODES, lengths), reduce="mean")
+
+
+def test_channels_first_padding_in_a_square():
+    xs = sequences(width=9)
+    model, inputs = nn.Sequential(nn.Conv1d(9, 9, 3)), pad_sequence(xs, batch_first=True).mT
+    layers = mc.extract(model, inputs, LABELS, lengths=LENGTHS, reduce="mean")
+    assert_points(layers["0"], [model(x.T).mean(1) for x in xs])
+
+
+@pytest.mark.parametrize("batch_first", [True, False])
+def test_torch_transformer_with_its_own_mask(batch_first):
+    block = nn.TransformerEncoderLayer(4, 2, 8, batch_first=batch_first)
+    model, xs = nn.TransformerEncoder(block, 2, enable_nested_tensor=batch_first).eval(), sequences(4)
+    inputs = {"src": pad_sequence(xs, batch_first=batch_first), "src_key_padding_mask": mask() == 0}
+    layers = mc.extract(model, inputs, LABELS, layers="layers", reduce="mean")
+    assert_points(layers["layers.1"], [model(x).mean(0) for x in xs])
+
+
+def test_packed_inputs():
+    model, xs = nn.LSTM(3, 4), sequences()
+    loader = DataLoader(xs, 4, collate_fn=lambda items: pack_sequence(items, enforce_sorted=False))
+    for inputs in (loader, pack_sequence(xs, enforce_sorted=False)):
+        layers = mc.extract(model, inputs, LABELS, reduce="mean")
+        assert_points(layers["output"], [model(x)[0].mean(0) for x in xs])
+
+
+def test_flatten_drops_common_padding_and_refuses_unequal_lengths():
+    model = Leaky()
+    layers = mc.extract(model, padded(), LABELS, lengths=[4] * 8)
+    assert_points(layers["norm"], model(padded()[:, :4]))
+    with pytest.raises(mc.InputError, match="reduce='mean'"):
+        mc.extract(model, padded(), LABELS, lengths=LENGTHS)
+
+
+def test_waveforms_of_unequal_length_keep_their_other_layers():
+    model = Net(lambda m, x: m.conv(x[:, None]), conv=nn.Conv1d(1, 4, 3))
+    xs = [x[:, 0] for x in sequences()]
+    layers = mc.extract(model, xs, LABELS, reduce="mean")
+    assert list(layers) == ["conv"]
+    assert_points(layers["conv"], [h.mean(1) for h in alone(model, xs)])
+
+
+@pytest.mark.parametrize(
+    ("lengths", "message"),
+    [([4] * 7, "7 lengths"), ([0] + [4] * 7, "0 steps"), ([20] * 8, "fits no axis"), ([0.5] * 8, "whole")],
+)
+def test_bad_lengths(lengths, message):
+    with pytest.raises(mc.InputError, match=message):
+        mc.extract(Leaky(), padded(), LABELS, lengths=lengths, reduce="mean")
