@@ -177,6 +177,13 @@ def test_a_manifest_takes_alignments_and_names_its_bad_rows(tmp_path, caplog):
         assert expected in caplog.text
 
 
+def test_a_speaker_typed_in_two_cases_is_one_speaker(tmp_path):
+    write_tone(tmp_path / "x.wav", 2)
+    (tmp_path / "list.csv").write_text("audio,speaker,text,start\nx.wav,Ann,yes,0\nx.wav,ann,,1\n")
+    corpus = load_corpus(tmp_path)
+    assert (corpus.speakers, len(corpus.utterances), corpus.isolated) == (["Ann"], 2, True)
+
+
 def test_selecting_speakers(mfa):
     assert {u.speaker for u in mfa.select(speakers=[4088]).utterances} == {"4088"}
     with pytest.raises(mc.InputError, match=r"no speaker nobody.*4088"):

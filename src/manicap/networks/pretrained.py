@@ -55,6 +55,9 @@ class PretrainedEncoder(SpeechNetwork):
             model = type(self.model)(copy.deepcopy(self.model.config))
         return _wrap(model, self.extractor)
 
+    def extra_repr(self) -> str:
+        return self.extractor.to_json_string()
+
     def _tap_input(self, name: str, module: nn.Module, inputs: tuple[Any, ...]) -> None:
         self._tap_output(name, module, (), inputs)
 

@@ -40,6 +40,13 @@ class Utterance:
     phones: tuple[Span, ...] = ()
     offset: float = 0.0
 
+    @property
+    def speech(self) -> Span:
+        """The stretch from its first word to its last; all of it if they have no times."""
+        if not self.words:
+            return Span(self.text, 0.0, self.duration)
+        return Span(self.text, max(0.0, self.words[0].start), min(self.duration, self.words[-1].end))
+
     def read(self) -> np.ndarray:
         """All of it: float32, mono, 16 kHz."""
         return read_audio(self.audio, start=self.offset, end=self.offset + self.duration)
@@ -68,7 +75,7 @@ class Corpus:
     @property
     def isolated(self) -> bool:
         """Whether each utterance is a single word, as opposed to running speech."""
-        return all(len(utterance.words) == 1 for utterance in self.utterances)
+        return {len(u.words or u.text.split()) for u in self.utterances} - {0} == {1}
 
     def select(self, *, speakers: Iterable[str]) -> Self:
         """The utterances of `speakers` alone."""

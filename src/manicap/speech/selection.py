@@ -108,8 +108,10 @@ def _listed(only: Sequence[str] | str, kind: str) -> list[str]:
 
 def _usual_window(corpus: Corpus, kind: str) -> float:
     if corpus.isolated:
-        return min(30, max(1, round(median(u.words[0].end - u.words[0].start for u in corpus.utterances))))
-    return 1.0 if corpus.kind == "TIMIT" or kind in ("phoneme", "character") else 2.0
+        return min(30, max(1, round(median(u.speech.end - u.speech.start for u in corpus.utterances))))
+    # Few words of a short sentence have a second on either side, which is why the paper gave TIMIT 1 s.
+    brief = median(utterance.duration for utterance in corpus.utterances) < 4
+    return 1.0 if brief or kind in ("phoneme", "character") else 2.0
 
 
 def _shuffled(items: Iterable[Item], generator: np.random.Generator) -> list[Item]:
@@ -129,9 +131,9 @@ def _by_speaker(
     groups: dict[str, dict[str, list[Clip]]] = {speaker: defaultdict(list) for speaker in corpus.speakers}
     isolated = corpus.isolated
     for utterance in _shuffled(corpus.utterances, generator):
-        centers = [utterance.words[0].middle] if isolated else stretches(utterance, window)
+        centers = [utterance.speech.middle] if isolated else stretches(utterance, window)
         clips = [Clip(utterance.speaker, utterance, center) for center in _shuffled(centers, generator)]
-        groups[utterance.speaker][utterance.words[0].label if isolated else utterance.id] += clips[:n_points]
+        groups[utterance.speaker][utterance.text if isolated else utterance.id] += clips[:n_points]
     return {speaker: list(_in_turn(group.values(), generator)) for speaker, group in groups.items()}
 
 

@@ -56,9 +56,9 @@ def _tagger() -> Any:
 
 def stretches(utterance: Utterance, window: float) -> list[float]:
     """The centres of as many windows as fit side by side in the speech, without its silent ends."""
-    start, end = 0.0, utterance.duration
-    if utterance.words and utterance.words[-1].end - utterance.words[0].start >= window:
-        start, end = max(start, utterance.words[0].start), min(end, utterance.words[-1].end)
+    _, start, end = utterance.speech
+    if end - start < window:
+        start, end = 0.0, utterance.duration
     count = int((end - start) / window + 1e-9)
     return [start + (index + 0.5) * (end - start) / count for index in range(count)]
 

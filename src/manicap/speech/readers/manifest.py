@@ -61,7 +61,11 @@ def read_tables(folder: Folder, paths: list[Path]) -> list[Utterance]:
     speakers = dict.fromkeys(files.values(), "") if named else folder.unknown_speakers(files.values())
     recordings = {utterance.audio: utterance for utterance in folder.utterances(speakers)}
     utterances = {}
+    spellings: dict[str, str] = {}
     for place, row in rows.items():
+        if named:
+            # "Ann" and "ann" as two speakers would put one voice on both sides of a split.
+            row["speaker"] = spellings.setdefault(row["speaker"].casefold(), row["speaker"])
         if files[place] in recordings:
             try:
                 utterance = _utterance(recordings[files[place]], row)
@@ -85,7 +89,7 @@ def _utterance(recording: Utterance, row: Row) -> Utterance:
     utterance = replace(
         recording,
         id=recording.id + (f"@{start:g}" if start else ""),
-        speaker=row.get("speaker", recording.speaker),
+        speaker=recording.speaker or row["speaker"],
         offset=start,
         duration=min(end, recording.duration) - start,
         text=plain_text(row.get("text", "")),

@@ -1,0 +1,1 @@
+from .speech import measure_speech as measure_speech
