@@ -30,7 +30,7 @@ def test_layers_come_in_the_order_of_the_file(save, write, labels, caplog):
     for manifolds in cells.values():
         assert manifolds.names == ("a", "NA", "07")
         np.testing.assert_array_equal(manifolds.points, POINTS)
-    assert "'z' (6 × 2 × 2), 'a' (6 × 4)" in caplog.text
+    assert "'z' (6 × 2 × 2); 'a' (6 × 4)" in caplog.text
 
 
 @pytest.mark.parametrize("names", ["WORD, speaker", ["word", "Speaker"]])

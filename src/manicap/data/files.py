@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,7 +55,7 @@ def read_npz(path: str | Path, *, labels: str | Iterable[str] = "labels") -> Cel
         )
 
     for name, values in labellings.items():
-        logger.info("%s: %r gives %s points %s labels.", path.name, name, len(values), len(set(values)))
+        logger.info("%s: %s points in %s manifolds, by %r.", path.name, len(values), len(set(values)), name)
     logger.info("Layers: %s.", _listed({name: headers[name] for name in layers}))
     if skipped := {name: header for name, header in others.items() if name not in layers}:
         logger.warning(
@@ -156,6 +157,8 @@ def _is_one_hot(points: np.ndarray) -> bool:
     return bool((np.count_nonzero(points, axis=1) == 1).all() and (points.max(axis=1) == 1).all())
 
 
-def _listed(headers: dict[str, _Header], most: int = 16) -> str:
-    texts = [f"{name!r} ({' × '.join(map(str, header.shape)) or 1})" for name, header in headers.items()]
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
+def _listed(headers: dict[str, _Header], most: int = 30) -> str:
+    """Names, with each run of equal shapes given once."""
+    runs = groupby(list(headers)[:most], lambda name: " × ".join(map(str, headers[name].shape)) or "1")
+    text = "; ".join(f"{', '.join(map(repr, names))} ({shape})" for shape, names in runs)
+    return text + (f" and {len(headers) - most:,} more" if len(headers) > most else "")

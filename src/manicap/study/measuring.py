@@ -131,7 +131,12 @@ def _measure_sample(
 def _plain_result(name: str, result: Any) -> dict[str, Any]:
     """A measure's result as plain values, which are the same whether or not they have been saved since."""
     values = {column: plain(getattr(result, source)) for column, source in MEASURES[name].columns.items()}
-    found = {"values": values, "per_manifold": [], "curve": [], "reason": getattr(result, "reason", None)}
+    found: Row = {
+        "values": values,
+        "per_manifold": [],
+        "curve": [],
+        "reason": getattr(result, "reason", None),
+    }
     if hasattr(result, "per_manifold"):
         labelled = zip(result.per_manifold.index, to_rows(result.per_manifold), strict=True)
         found["per_manifold"] = [{"label": plain(label)} | row for label, row in labelled]

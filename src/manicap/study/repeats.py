@@ -2,6 +2,7 @@
 
 import math
 from statistics import median_low
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ def combine(rows: list[Row]) -> Row:
         return rows[0]
     combined: Row = {"error": next((row["error"] for row in rows if row["error"]), None)}
     for name in rows[0]:
-        values = [row.get(name) for row in rows]
+        values: list[Any] = [row.get(name) for row in rows]
         if name in combined or name.endswith("_se") or None in values:
             continue
         if name == "separable":

@@ -64,7 +64,7 @@ class Results:
         """The main columns as text, at most `width` characters wide unless the names are too long."""
         return summarize(tables.to_rows(self._table), self.settings.get("step_unit"), width)
 
-    def plot(self, kind: str = "layers", **options: Any) -> Any:
+    def plot(self, kind: str | None = None, **options: Any) -> Any:
         """A matplotlib figure. See `manicap.report.plot`."""
         return _report().plot(self, kind, **options)
 

@@ -1,5 +1,6 @@
 """Spreading cells over threads, with as many in memory at once as their size allows."""
 
+import logging
 import threading
 from collections import deque
 from collections.abc import Sequence
@@ -15,6 +16,8 @@ from manicap.study.plan import Plan
 
 MEMORY_BUDGET = 2 * 2**30  # for the cells in flight, though one always is
 _MATRICES_PER_CELL = 5  # of n × n doubles: the Gram matrix, its factors and the solver's inverse
+
+logger = logging.getLogger("manicap")
 
 
 def run_cells(cells: Sequence[Cell], plan: Plan, folder: Path | None, n_jobs: int | None) -> list[Outcome]:
@@ -54,8 +57,10 @@ def run_cells(cells: Sequence[Cell], plan: Plan, folder: Path | None, n_jobs: in
                 advance(1)
         except Stopped:
             return
-        except BaseException:  # Ctrl-C too: the other lanes stop after the measure that they are in
+        except BaseException as error:
             context.stop.set()
+            if isinstance(error, KeyboardInterrupt):
+                logger.info("Stopping when the measurements under way are done.")
             raise
         finally:
             sized.set()

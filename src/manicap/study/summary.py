@@ -119,7 +119,7 @@ def _block(lines: list[_Line], step_unit: str | None, width: int) -> str:
 
 def _column(lines: list[_Line], name: str, controlled: bool) -> list[str]:
     """Headings, then "value ±error (control)" for each line, with the same decimals throughout."""
-    numbers = sorted(abs(row[name]) for line in lines for row in line if _is_number(row.get(name)))
+    numbers = sorted(abs(line.real[name]) for line in lines if _is_number(line.real[name]))
     typical = numbers[len(numbers) // 2] if numbers else 0
     digits = 2 if name == "center_correlation" else 3
     decimals = min(6, max(0, digits - 1 - math.floor(math.log10(typical or 1))))
