@@ -31,7 +31,7 @@ def test_a_cell_is_one_line_with_its_control_beside_it():
     text = results({"manifolds": "word", "layer": "layer_07"}).summary(width=80)
     assert text.startswith("word: 50 manifolds, 1,000 points, 768 features, capacity floor 0.100\n")
     (line,) = [line for line in text.splitlines() if line.startswith("layer_07")]
-    assert " ".join(line.split()) == "layer_07 0.443 ±0.004 (0.101) 0.455 (0.096) 0.70 15.2 0.071 2499 3136"
+    assert " ".join(line.split()) == "layer_07 0.443 ±0.004 (0.101) 0.455 (0.096) 0.704 15.2 0.071 2499 3136"
 
 
 @pytest.mark.parametrize("width", [70, 80, 100])

@@ -148,7 +148,7 @@ def _tell(outcomes: list[Outcome]) -> None:
         raise InputError("\n".join(problems))
 
     if n_reused := sum(not outcome.n_computed for outcome in outcomes if outcome.n_reused):
-        logger.info("Reused %s of %s cells from an earlier run.", f"{n_reused:,}", f"{len(outcomes):,}")
+        logger.info("%s of %s cells were already measured.", f"{n_reused:,}", f"{len(outcomes):,}")
     for message in [*dict.fromkeys(notice for outcome in outcomes for notice in outcome.notices), *problems]:
         logger.warning("%s", message)
     for control, whose in {"none": "", "shuffled": "the shuffled control of "}.items():
