@@ -61,3 +61,16 @@ def test_ctrl_c_stops_every_thread_and_keeps_what_was_finished(tmp_path, calls, 
         mc.Results.load(tmp_path)
     mc.analyze(layers(20), n_draws=20, out=tmp_path)
     assert len(calls) == 20 * 5
+
+
+def test_threads_keep_no_gram_matrix_of_a_finished_cell(before_measure):
+    clouds, counts = weakref.WeakSet(), []
+
+    def count(manifolds):
+        clouds.add(manifolds.cloud)
+        counts.append(len(clouds))
+
+    before_measure("capacity", count)
+    # Enough draws that each measure offers work to the other thread, which is busy with its own cells.
+    mc.analyze(layers(12), measures="capacity", control=False, n_draws=3000, n_jobs=2)
+    assert max(counts) <= 2
