@@ -6,6 +6,7 @@ stall badly when the cores are busy.
 
 import os
 import threading
+import weakref
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ContextDecorator
@@ -84,7 +85,8 @@ def thread_map(function: Callable[[Item], Value], items: Iterable[Item], n_jobs:
             queue.clear()
 
     n_threads = thread_count(n_jobs)
-    helpers = [_helpers(n_threads).submit(work) for _ in range(min(n_threads, len(queue)) - 1)]
+    offer = weakref.proxy(work)  # a cancelled offer stays in the pool's queue, and must keep no data alive
+    helpers = [_helpers(n_threads).submit(offer) for _ in range(min(n_threads, len(queue)) - 1)]
     try:
         work()
     finally:

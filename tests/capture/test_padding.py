@@ -143,3 +143,21 @@ def test_waveforms_of_unequal_length_keep_their_other_layers():
 def test_bad_lengths(lengths, message):
     with pytest.raises(mc.InputError, match=message):
         mc.extract(Leaky(), padded(), LABELS, lengths=lengths, reduce="mean")
+
+
+def test_a_length_of_something_else_cuts_nothing():
+    model, x = Leaky(), noise(8, 9, 3)
+    inputs = {"x": x, "text_length": LENGTHS, "target_lengths": LENGTHS}
+    assert_points(mc.extract(model, inputs, LABELS)["norm"], model(x))
+    layers = mc.extract(model, {"x": padded(), "audio_len": LENGTHS}, LABELS, reduce="mean")
+    assert_points(layers["input"], [x.mean(0) for x in sequences()])
+
+
+def test_padding_that_cannot_be_cut_is_refused():
+    with pytest.raises(mc.InputError, match="unpadded"):
+        mc.extract(Leaky(), {"x": padded(), "attention_mask": mask()[:, None] * mask()[..., None]}, LABELS)
+
+
+def test_flatten_refuses_equal_sizes_in_different_shapes():
+    with pytest.raises(mc.InputError, match=r"\(3, 2\) for input 1 but \(2, 3\)"):
+        mc.extract(nn.Tanh(), [noise(2, 3), noise(3, 2)] * 4, LABELS)

@@ -131,3 +131,35 @@ def test_labellings_share_one_pass_after_a_small_probe():
     cells = mc.extract(model, noise(100, 4), labels, layers="out", batch_size=50)
     assert sizes == [2, 3, 50, 50]
     assert [cells[name]["out"].n_manifolds for name in cells] == [2, 10]
+
+
+def test_labels_that_happen_to_match_the_time_axis_do_not_transpose_the_inputs():
+    with pytest.raises(mc.InputError, match="8 labels for 20 inputs"):
+        mc.extract(nn.GRU(3, 5, batch_first=True), noise(20, 8, 3), LABELS)
+
+
+def test_time_first_batches_must_be_declared():
+    model, x = nn.GRU(3, 5), noise(4, 8, 3)
+    loader = torch.utils.data.DataLoader([(x[:, :4], LABELS[:4]), (x[:, 4:], LABELS[4:])], batch_size=None)
+    with pytest.raises(mc.InputError, match="batch_axis=1"):
+        mc.extract(model, loader)
+    assert_points(mc.extract(model, loader, batch_axis=1)["output"], model(x)[0].transpose(0, 1))
+
+
+def test_a_pass_ends_at_the_last_chosen_layer():
+    sizes = []
+    model = nn.Sequential(nn.Tanh(), Net(lambda _, x: sizes.append(len(x))))
+    assert_points(mc.extract(model, noise(8, 4), LABELS, layers="0")["0"], noise(8, 4).tanh())
+    assert sizes == [2, 3]
+
+
+def test_a_pass_runs_on_if_the_rest_of_it_resets_the_model():
+    def compute(m, x):
+        m.charge += 1
+        m.out(x * m.charge)
+        m.charge = 0
+
+    model, x = Net(compute, out=nn.Tanh()), noise(8, 4)
+    model.charge = 0
+    assert_points(mc.extract(model, x, LABELS, batch_size=2)["out"], x.tanh())
+    assert model.charge == 0

@@ -27,6 +27,7 @@ FORMS = {
     "tuple of inputs": lambda: (tuple(X), LABELS),
     "tensor and labels": lambda: ((X, LABELS), None),
     "generator": lambda: ((x for x in X), LABELS),
+    "generator that refills one tensor": lambda: (map(torch.empty(4).copy_, X), LABELS),
     "pairs": lambda: (PAIRS, None),
     "dicts": lambda: (DICTS, None),
     "stream": lambda: (Stream(), None),

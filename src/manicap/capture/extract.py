@@ -13,7 +13,7 @@ from manicap.capture.feed import Feed
 from manicap.capture.hooks import evaluating, plain_module
 from manicap.capture.labels import Labellings
 from manicap.capture.layers import INPUT, check_keys, named_modules
-from manicap.capture.probe import Runner, probe
+from manicap.capture.probe import Findings, Runner, probe
 from manicap.capture.recorder import Recorder
 from manicap.capture.reduce import reductions_by_labelling
 from manicap.capture.store import Store
@@ -57,7 +57,7 @@ def extract(
             every leaf module of a small model or the blocks of a large one. A second call is "name#2".
         reduce: "flatten"; "mean" or "center", over time or an image; "steps", for a cell per time step; or a
             function of a layer's output with the batch moved first. Or a dict of these by labelling.
-        time_axis: the time axis of a layer's output, counting its batch axis. By default it is found by trial.
+        time_axis: the time axis of a layer's output, counting its batch axis; by default found by trial.
         crop: a slice of the time axis, taken before reducing.
         steps: which steps "steps" keeps: a slice, indices, or a function from their number to indices.
             This option, `time_axis` and `crop` also take a dict by layer name or pattern.
@@ -98,12 +98,7 @@ def extract(
             model, forward, source, labellings, lengths=lengths, time_axis=_input_time_axis(time_axis)
         )
         runner = Runner(model, feed, layers)
-        found = probe(runner, batch_axis=batch_axis, alone=batch_size == 1)
-        if source.square and feed.axis == 1:
-            raise InputError(
-                "The model is time-first, and the first two axes of the inputs are equally long, so either "
-                "could be time. Pass a list of inputs, or a (time, batch, ...) tensor with batch_axis=1."
-            )
+        found = _probe(runner, source, batch_axis, alone=batch_size == 1)
         recorder = Recorder(runner, found, reduces.values(), time_axis=time_axis, crop=crop, steps=steps)
         del found  # it holds every layer's output for two inputs
 
@@ -129,6 +124,25 @@ def extract(
         if recording.reduction.how == reduces[name]
         for step, cell in cells.items()
     )
+
+
+def _probe(runner: Runner, source: records.Source, batch_axis: int | None, *, alone: bool) -> Findings:
+    """Probe the model, and check that it agrees with the axis along which the inputs were split."""
+    if source.swapped is not None:
+        try:
+            return probe(runner, batch_axis=1, alone=False)
+        except InputError as error:
+            raise InputError(
+                f"There are {source.count} labels for {source.swapped} inputs. Give one label per row. They "
+                "match the second axis, but the model does not run as a time-first one."
+            ) from error
+    found = probe(runner, batch_axis=batch_axis, alone=alone)
+    if source.unsure and runner.feed.axis == 1:
+        raise InputError(
+            "The model is time-first, and either of the inputs' first two axes could be time. Pass a list "
+            "of inputs, or (time, batch, ...) tensors with batch_axis=1."
+        )
+    return found
 
 
 def _input_time_axis(time_axis: Any) -> int | None:

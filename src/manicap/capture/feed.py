@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_sequence
 
 from manicap.capture.labels import Labellings, find_field
-from manicap.capture.padding import GIVEN_LENGTH, Padding, is_length
+from manicap.capture.padding import GIVEN_LENGTH, find_padding, is_length
 from manicap.capture.records import Field, Packed, Record, Source, is_mask, is_scalar
 from manicap.errors import InputError
 
@@ -60,7 +60,7 @@ class Feed:
         self._bind(inspect.signature(forward or model.forward), fields, length)
         self._packed = {field for field in self._names if isinstance(fields[field], Packed)}
         known = {field: field for field in fields} | self._names
-        self.padding = Padding(head, known, self.main, length=length, time_axis=time_axis)
+        self.padding = find_padding(head, known, self.main, self._names, length=length, time_axis=time_axis)
         if labellings.guessed:
             self._check_guess(head, fields)
         self.sample = [self._arguments(record) for record in head]
@@ -72,8 +72,9 @@ class Feed:
         kinds = {p.kind for p in parameters}
         arrays = [f for f, v in fields.items() if isinstance(v, Packed) or getattr(v, "ndim", 0)]
         if not arrays:
+            types = ", ".join(type(value).__name__ for value in fields.values())
             raise InputError(
-                f"An input must hold a tensor, but the first holds {[type(v).__name__ for v in fields.values()]}. "
+                f"An input must hold a tensor, but the first holds only {types}. "
                 "Tokenize text and turn images into tensors first."
             )
         self._names: dict[Field, Field] = {}  # each field that the model gets, and its name there
@@ -111,10 +112,9 @@ class Feed:
         self.main = min(passed, key=lambda f: -1 if f in self._positional else order.get(str(f), len(order)))
 
     def _check_guess(self, head: list[Record], fields: Record) -> None:
-        """In (x, lengths, y), (x, y, lengths) and (x, y, index), only the padding can tell which is the label."""
+        """Only the padding can tell (x, lengths, y) from (x, y, lengths) or (x, y, index)."""
         rivals = [field for field, value in fields.items() if isinstance(field, int) and is_scalar(value)]
-        axis = self.padding.axes.get(self.main, 0)
-        if rivals == [self.padding.length] and all(self.padding.is_blank(r, self.main, axis) for r in head):
+        if rivals == [self.padding.length] and self.padding.is_blank(head):
             return
         if rivals:
             raise InputError(

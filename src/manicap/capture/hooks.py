@@ -76,6 +76,22 @@ def watching(modules: Mapping[str, nn.Module], receive: Callable[[str, Tensor], 
         yield
 
 
+def attributes(model: nn.Module) -> list[object]:
+    """Whatever the modules hold at the moment, to see by identity whether a forward pass changes it."""
+    held: list[object] = []
+    for module in model.modules():
+        for name, value in vars(module).items():
+            if "_hooks" not in name:
+                held += (
+                    value.values()
+                    if isinstance(value, dict)
+                    else value
+                    if isinstance(value, list)
+                    else [value]
+                )
+    return held
+
+
 def main_tensor(output: Any) -> Tensor | None:
     """The activations in an output: its first floating-point array, or failing that its first array."""
     other = None

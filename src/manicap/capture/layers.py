@@ -25,7 +25,7 @@ def named_modules(model: nn.Module) -> dict[str, nn.Module]:
 
 
 def default_layers(model: nn.Module, called: Collection[nn.Module]) -> list[str]:
-    """The input, then every leaf of a small model or the blocks of a large one, among the modules that ran."""
+    """The input, then every leaf of a small model or the blocks of a large one, among those called."""
     leaves = _leaves(model, called)
     chosen = set(leaves if len(leaves) <= MOST_LEAVES else _blocks(model, called, len(leaves)))
     return [INPUT, *(name for name, module in named_modules(model).items() if module in chosen)]

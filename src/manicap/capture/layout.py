@@ -19,7 +19,7 @@ class Layout:
     folded: Literal["outer", "inner"] | None = None
 
     def batch_first(self, output: Tensor, n_inputs: int) -> Tensor | None:
-        """A view with a row per input and the other axes in their order, or None if the output does not fit."""
+        """A view with a row per input and the other axes in order, or None if the output does not fit."""
         if self.axis is None:
             return output[None]
         if n_inputs == 1 and output.ndim == self.ndim - 1:  # the model squeezed the batch axis away

@@ -4,130 +4,169 @@ A mask is not enough for many models (group norm and convolutions see the paddin
 goes to the model at its own length.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
 
-from manicap.capture.records import Field, Record, is_mask, is_scalar
+from manicap.capture.records import Field, Record, is_scalar
 from manicap.errors import InputError
 
 GIVEN_LENGTH = "lengths="  # the field under which lengths given beside the inputs travel
+_OTHER_SEQUENCES = ("decoder_", "tgt", "target", "label", "memory_", "pixel_")
+# Masks under these names may mark the data, the padding, or something else altogether.
+_VAGUE_MASKS = ("mask", "masks", "attn_mask", "src_mask", "input_mask", "x_mask", "seq_mask")
 
 
 def is_length(name: Field) -> bool:
     return str(name).split("_")[-1] in ("length", "lengths", "len", "lens")
 
 
+@dataclass(frozen=True)
 class Padding:
-    """Where the padding is, as worked out from the first few records.
+    """The field that tells where an input ends, if any does, and the time axis of each padded field."""
 
-    `names` gives the name of each field that may matter, and `time_axis` that of the main one, if known.
-    """
-
-    def __init__(
-        self,
-        sample: Sequence[Record],
-        names: Mapping[Field, Field],
-        main: Field,
-        *,
-        length: Field | None,
-        time_axis: int | None,
-    ) -> None:
-        first = sample[0]
-        masks = [f for f, name in names.items() if is_mask(name) and getattr(first[f], "ndim", 0) == 1]
-        lengths = [f for f, name in names.items() if is_length(name) and is_scalar(first[f])]
-        self.length = next(iter(lengths), None) if length is None else length
-        self.mask = next((f for f in masks if f != main and _one_run(sample, f, names[f])), None)
-        self.axes: dict[Field, int] = {}
-        if not isinstance(first[main], Tensor) or (self.mask is None and self.length is None):
-            self.mask = self.length = None
-            return
-        self._kept_value = None if self.mask is None else _kept_value(sample, self.mask, names[self.mask])
-        self.axes[main] = self._find_axis(sample, main) if time_axis is None else time_axis
-        for field, name in names.items():
-            if field in (main, self.length) or not isinstance(first[field], Tensor):
-                continue
-            if str(name).startswith(("decoder_", "tgt", "pixel_")):  # another sequence, or none
-                continue
-            for axis in range(first[field].ndim):
-                if all(r[field].shape[axis] == r[main].shape[self.axes[main]] for r in sample):
-                    self.axes.setdefault(field, axis)
-        self._main = main
+    main: Field
+    length: Field | None = None
+    mask: Field | None = None
+    marks_data: bool = True
+    axes: Mapping[Field, int] = field(default_factory=dict)
 
     def cut(self, record: Record) -> Record:
         """The record without its padding."""
         if not self.axes:
             return record
-        kept = self._kept(record)
-        size = record[self._main].shape[self.axes[self._main]]
+        kept, size = self.kept(record), record[self.main].shape[self.axes[self.main]]
         if len(kept) == 0 or kept[-1] >= size:
             raise InputError(
                 f"By its mask or length, an input has {len(kept)} steps, but its array holds {size}. "
                 "Each needs at least one step, and no more than there are."
             )
-        return record | {field: record[field].index_select(axis, kept) for field, axis in self.axes.items()}
+        return record | {name: record[name].index_select(axis, kept) for name, axis in self.axes.items()}
 
-    def is_blank(self, record: Record, field: Field, axis: int) -> bool:
-        """Whether the steps that would be cut along an axis all hold one value."""
-        steps = record[field].movedim(axis, 0)
-        cut = torch.ones(len(steps), dtype=torch.bool)
-        cut[self._kept(record).clamp(max=len(steps) - 1)] = False
-        return len(steps[cut].nan_to_num().unique()) <= 1
-
-    def _kept(self, record: Record) -> Tensor:
+    def kept(self, record: Record) -> Tensor:
+        """The steps that hold data."""
         if self.mask is not None:
-            return ((record[self.mask] != 0) == self._kept_value).nonzero()[:, 0]
+            return ((record[self.mask].flatten() != 0) == self.marks_data).nonzero()[:, 0]
         length = record[self.length]  # type: ignore[index]
-        if length != int(length):
-            raise InputError(f"Lengths are whole numbers of steps, but one is {float(length):g}.")
+        if isinstance(length, str) or not float(length).is_integer():
+            raise InputError(f"Lengths are whole numbers of steps, but one is {length!r}.")
         return torch.arange(max(0, int(length)))
 
-    def _find_axis(self, sample: Sequence[Record], main: Field) -> int:
-        """The axis that the mask or the lengths describe: the one that fits, with only filler past the end."""
-        shape = tuple(sample[0][main].shape)
-        if self.mask is not None:
-            sizes = [len(record[self.mask]) for record in sample]
-            axes = [a for a in range(len(shape)) if [r[main].shape[a] for r in sample] == sizes]
-        else:
-            sizes = [len(self._kept(record)) for record in sample]
-            axes = [
-                axis
-                for axis in range(len(shape))
-                if all(record[main].shape[axis] >= size for record, size in zip(sample, sizes, strict=True))
-            ]
-        axes = [axis for axis in axes if all(self.is_blank(r, main, axis) for r in sample)] or axes
-        if len(axes) > 1:
-            axes = [axis for axis in axes if max(r[main].shape[axis] for r in sample) == max(sizes)] or axes
-        if not axes:
-            raise InputError(
-                f"The mask or lengths reach {max(sizes)} steps, which fits no axis of an input of shape {shape}."
-            )
-        if len(axes) > 1:
-            raise InputError(
-                f"The mask or lengths fit several axes of an input of shape {shape}. Say which is time, "
-                "counting the batch axis, as in time_axis={'input': 1}."
-            )
-        return axes[0]
+    def is_blank(self, sample: Sequence[Record]) -> bool:
+        """Whether all that would be cut from each input is one filler value."""
+        for record in sample:
+            steps = record[self.main].movedim(self.axes[self.main], 0)
+            cut = steps[~torch.isin(torch.arange(len(steps)), self.kept(record))].nan_to_num().flatten()
+            if (cut != cut[:1]).any():
+                return False
+        return True
 
 
-def _one_run(sample: Sequence[Record], field: Field, name: Field) -> bool:
-    """A plain "mask" may hide patches or features. Only one that switches once at most marks padding."""
-    return name not in ("mask", "masks") or all((r[field] != 0).diff().sum() <= 1 for r in sample)
+def find_padding(
+    sample: Sequence[Record],
+    names: Mapping[Field, Field],
+    main: Field,
+    passed: Collection[Field],
+    *,
+    length: Field | None,
+    time_axis: int | None,
+) -> Padding:
+    """Work out the padding from the first few records. `passed` are the fields that the model gets."""
+    if not isinstance(sample[0][main], Tensor):
+        return Padding(main)
+    _refuse_padded_grids(sample, names)
+    names = {key: name for key, name in names.items() if not str(name).startswith(_OTHER_SEQUENCES)}
+    if length is not None:
+        return _with_axes(Padding(main, length=length), sample, names, time_axis)
+    for key in sorted(names, key=lambda key: names[key] in _VAGUE_MASKS):
+        if key != main and (marks_data := _marks_data(sample, key, names[key])) is not None:
+            return _with_axes(Padding(main, mask=key, marks_data=marks_data), sample, names, time_axis)
+    lengths = [key for key, name in names.items() if is_length(name) and is_scalar(sample[0][key])]
+    for key in lengths:
+        if key in passed or key == "lengths":
+            return _with_axes(Padding(main, length=key), sample, names, time_axis)
+    for key in lengths:  # these may count anything, such as a clip's words, so the padding must bear them out
+        with suppress(InputError):
+            padding = _with_axes(Padding(main, length=key), sample, names, time_axis)
+            if padding.is_blank(sample):
+                return padding
+    return Padding(main)
 
 
-def _kept_value(sample: Sequence[Record], field: Field, name: Field) -> bool:
-    """Whether a mask is true where there is data. Hugging Face's are, and torch's are the opposite."""
-    masks = [record[field] for record in sample]
-    if any((mask < 0).any() for mask in masks) or name not in ("mask", "masks", "attention_mask"):
+def _with_axes(
+    padding: Padding, sample: Sequence[Record], names: Collection[Field], time_axis: int | None
+) -> Padding:
+    main = padding.main
+    axes = {main: _padded_axis(padding, sample) if time_axis is None else time_axis}
+    sizes = [record[main].shape[axes[main]] for record in sample]
+    for key in names:
+        if key != padding.length and isinstance(sample[0][key], Tensor):
+            for axis in range(sample[0][key].ndim):
+                if [record[key].shape[axis] for record in sample] == sizes:
+                    axes.setdefault(key, axis)
+    return replace(padding, axes=axes)
+
+
+def _padded_axis(padding: Padding, sample: Sequence[Record]) -> int:
+    """The axis that a mask or lengths describe: the one that fits, with only filler past the end."""
+    shapes = torch.tensor([record[padding.main].shape for record in sample])
+    if padding.mask is not None:
+        sizes = torch.tensor([[record[padding.mask].numel()] for record in sample])
+        fits = (shapes == sizes).all(0)
+    else:
+        sizes = torch.tensor([[len(padding.kept(record))] for record in sample])
+        fits = (shapes >= sizes).all(0)
+    axes = [axis for axis, fit in enumerate(fits) if fit]
+    axes = [axis for axis in axes if replace(padding, axes={padding.main: axis}).is_blank(sample)] or axes
+    axes = [axis for axis in axes if shapes[:, axis].max() == sizes.max()] or axes
+    shape = tuple(shapes[0].tolist())
+    if not axes:
+        raise InputError(
+            f"The mask or lengths reach {sizes.max()} steps, which fits no axis of an input of shape {shape}."
+        )
+    if len(axes) > 1:
+        raise InputError(
+            f"The mask or lengths fit several axes of an input of shape {shape}. Say which is time, "
+            "counting the batch axis, as in time_axis={'input': 1}."
+        )
+    return axes[0]
+
+
+def _marks_data(sample: Sequence[Record], key: Field, name: Field) -> bool | None:
+    """True for a mask of the data, as in Hugging Face; False for one of the padding, as in torch; or None."""
+    first = sample[0][key]
+    if not isinstance(first, Tensor) or not first.ndim or first.numel() != first.shape[-1]:
+        return None
+    if str(name).endswith(("padding_mask", "pad_mask")):
+        return False
+    if name != "attention_mask" and name not in _VAGUE_MASKS:
+        return None
+    if any((record[key] < 0).any() for record in sample):  # it is added to the attention scores
         return False
     if name == "attention_mask":
         return True
-    unpadded: set[Any] = {bool(mask[0]) for mask in masks if not (mask != 0).diff().any()}
+    masks = [record[key].flatten() != 0 for record in sample]
+    if any(mask.diff().sum() > 1 for mask in masks):  # padding is all at one end
+        return None
+    unpadded = {bool(mask[0]) for mask in masks if not mask.diff().any()}
     if len(unpadded) != 1:
         raise InputError(
             f"{name!r} looks like a padding mask, but it may mark either the data or the padding. Pass the "
-            "inputs unpadded in a list, or name it attention_mask (1 for data) or padding_mask (1 for padding)."
+            "lengths as lengths=, or the inputs unpadded in a list."
         )
     return unpadded.pop()
+
+
+def _refuse_padded_grids(sample: Sequence[Record], names: Mapping[Field, Field]) -> None:
+    """A mask with two axes that hides a whole row or column marks padding which cannot be cut in one way."""
+    for key in (key for key, name in names.items() if name in ("attention_mask", "pixel_mask")):
+        for mask in (record[key].squeeze() for record in sample if isinstance(record[key], Tensor)):
+            shown = mask == 0 if (mask < 0).any() else mask != 0
+            if mask.ndim > 1 and not (shown.any(-1).all() and shown.any(-2).all()):
+                raise InputError(
+                    f"{names[key]} has shape {tuple(mask.shape)} for one input and marks padding, which "
+                    "would leak into the features. Pass the inputs unpadded, in a list."
+                )

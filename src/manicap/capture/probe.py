@@ -1,13 +1,14 @@
-"""Try the model on two or three inputs, to learn by evidence what its layers are and where their batch lies."""
+"""Try the model on a few inputs, to learn by evidence what its layers are and where their batch lies."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 import torch
 from torch import Tensor, nn
 
 from manicap.capture.feed import Feed
-from manicap.capture.hooks import main_tensor, watching
+from manicap.capture.hooks import attributes, main_tensor, watching
 from manicap.capture.layers import INPUT, Choice, default_layers, named_modules
 from manicap.capture.layout import Layout, candidates
 from manicap.capture.records import Record
@@ -15,13 +16,18 @@ from manicap.errors import InputError
 
 
 class Runner:
-    """The model, its feed and the chosen layers."""
+    """The model, its feed and the chosen layers.
+
+    Attributes:
+        may_stop: whether a pass may end at the last chosen layer, as the rest leaves the model unchanged.
+    """
 
     def __init__(self, model: nn.Module, feed: Feed, layers: object) -> None:
         self.model = model
         self.feed = feed
         self.modules = named_modules(model)
         self.by_default = layers is None
+        self.may_stop = True
         self.choice = Choice(self.modules, list(self.modules) if layers is None else layers)
 
     def run(self, inputs: Sequence[Record], receive: Callable[[str, Tensor], None]) -> None:
@@ -36,9 +42,16 @@ class Runner:
     def outputs(self, inputs: Sequence[Record], *, seed: int = 0) -> dict[str, Tensor]:
         """Copies of the chosen layers' outputs."""
         outputs: dict[str, Tensor] = {}
+        state: list[object] = []
+
+        def keep(name: str, tensor: Tensor) -> None:
+            outputs[name] = tensor.clone()
+            state[:] = attributes(self.model)
+
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            self.run(inputs, lambda name, tensor: outputs.update({name: tensor.clone()}))
+            self.run(inputs, keep)
+        self.may_stop &= all(old is new for old, new in zip_longest(state, attributes(self.model)))
         return outputs
 
     def choose_default(self, inputs: Sequence[Record]) -> None:
@@ -78,11 +91,11 @@ def probe(runner: Runner, *, batch_axis: int | None, alone: bool) -> Findings:
         if not found.mixed and not found.pooled:
             return found
     for feed.axis, found in trials.items():
-        if not found.mixed:
+        if not found.mixed and len(found.layouts) == max(len(trial.layouts) for trial in trials.values()):
             return found
     feed.axis = batch_axis or 0
     if feed.axis in trials:
-        if alone:
+        if alone or not trials[feed.axis].mixed:
             return trials[feed.axis]
         raise InputError(
             f"An input's activations in layer {trials[feed.axis].mixed[0]!r} depend on the other inputs in "
@@ -151,7 +164,7 @@ def _compare_batches(runner: Runner, a: Record, b: Record, c: Record) -> Finding
 
 
 def _close(first: Tensor, second: Tensor, rows: Tensor) -> bool:
-    """Equal but for rounding, which is small beside the values or beside the difference between two inputs."""
+    """Equal but for rounding, which is small beside the values or the difference between two inputs."""
     eps = torch.finfo(first.dtype).eps if first.is_floating_point() else 0.0
     first, second, rows = (t.double().nan_to_num(0, 0, 0) for t in (first, second, rows[:2]))
     allowed = max(1e-5, 4 * eps) * first.norm() + 0.01 * (rows[0] - rows[1]).norm()
@@ -180,7 +193,7 @@ def _failure(feed: Feed, one: Record, error: Exception) -> InputError:
         feed.padding.axes
     )
     return InputError(
-        f"The model failed on a trial batch ({type(error).__name__}: {error}). Each input was {{{forms}}}, to "
-        "which a batch axis was added. If the model is called in another way, pass forward=; if it takes no "
-        f"batches, batch_size=1.{padded}"
+        f"The model failed on a trial batch ({type(error).__name__}: {error}). "
+        f"Each input had the fields {{{forms}}}, to which a batch axis was added. If the model is called in "
+        f"another way, pass forward=; if it takes no batches, batch_size=1.{padded}"
     )

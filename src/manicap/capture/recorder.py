@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -16,6 +17,10 @@ from manicap.capture.time_axes import find_time_axes
 from manicap.errors import InputError
 
 log = logging.getLogger("manicap")
+
+
+class _Finished(BaseException):
+    """Ends a forward pass. It is no Exception, so that the model's own handlers let it through."""
 
 
 class Recorder:
@@ -36,6 +41,7 @@ class Recorder:
     ) -> None:
         self._runner = runner
         self._layouts = found.layouts
+        self._shapes = {name: tuple(output.shape[1:]) for name, output in found.outputs.items()}
         self._left_out: dict[str, list[str]] = {}
         self._shortened = False
         for name in sorted(runner.choice.named - found.layouts.keys() - set(found.unbatched)):
@@ -45,7 +51,7 @@ class Recorder:
         layers = list(found.layouts)
         if runner.by_default and _is_tokens(runner.model, found.outputs.get(INPUT)):
             layers.remove(INPUT)
-            self._leave_out(INPUT, "holds token numbers, which are not features")
+            self._leave_out(INPUT, "holds token numbers, not features")
         reduces = list(dict.fromkeys(reduces))
         timed = any(how in ("mean", "center", "steps") for how in reduces)
         axes = find_time_axes(runner, found, [n for n in layers if timed or for_layer(crop, n)], time_axis)
@@ -74,8 +80,11 @@ class Recorder:
             if name in due and (batch := self._layouts[name].batch_first(output, len(rows))) is not None:
                 for recording in due.pop(name):
                     self._write(recording, rows, batch)
+                if not due and self._runner.may_stop:
+                    raise _Finished
 
-        self._runner.run(inputs, receive)
+        with suppress(_Finished):
+            self._runner.run(inputs, receive)
         for name, recordings in due.items():
             self._leave_out(name, "does not give every input an output", recordings)
 
@@ -83,21 +92,23 @@ class Recorder:
         reduction = recording.reduction
         values, steps = reduction(batch)
         n_features = values.shape[1] // max(1, len(steps))
-        if n_features != recording.n_features:
+        shape, usual = tuple(batch.shape[1:]), self._shapes[reduction.layer]
+        whole = reduction.how == "flatten" and not reduction.crop
+        if n_features != recording.n_features or (whole and shape != usual):
             if batch.ndim == 2 and reduction.how in ("mean", "center"):  # a waveform, or a flattened sequence
                 self._leave_out(reduction.layer, "is a single vector of varying length", [recording])
                 return
             raise InputError(
-                f"Layer {reduction.layer!r} gives {n_features:,} features for input {rows[0]} but "
-                f"{recording.n_features:,} for another, and padding them to one size would change the result. "
-                "For inputs of unequal length, use reduce='mean', 'center' or 'steps', or crop= to a common length."
+                f"Layer {reduction.layer!r} has shape {shape} for input {rows[0]} but {usual} for another, "
+                "and padding them to one size would change the result. For inputs of unequal length, use "
+                "reduce='mean', 'center' or 'steps', or crop= to a common length."
             )
         if steps != recording.steps:
             common = min(len(steps), len(recording.steps))
             if steps[:common] != recording.steps[:common]:
                 raise InputError(
-                    f"steps picks different steps of layer {reduction.layer!r} for inputs of different length. "
-                    "Give the steps as a list; negative ones count from each input's end."
+                    f"steps picks different steps of layer {reduction.layer!r} for inputs of unequal "
+                    "length. Give the steps as a list; negative ones count from each input's end."
                 )
             recording.steps, self._shortened = steps[:common], True
         recording.table.write(rows, values[:, : recording.width])
@@ -116,10 +127,11 @@ class Recorder:
             raise InputError(f"No layer is left to measure. {reasons} Choose others with layers=.")
 
     def _notes(self) -> list[str]:
-        return [
-            f"Left out what {reason}: {', '.join(names[:6])}{f' and {len(names) - 6} more' * (len(names) > 6)}."
-            for reason, names in self._left_out.items()
-        ]
+        notes = []
+        for reason, names in self._left_out.items():
+            more = f" and {len(names) - 6} more" if len(names) > 6 else ""
+            notes.append(f"Left out {', '.join(map(repr, names[:6]))}{more}, since such a layer {reason}.")
+        return notes
 
     def report(self) -> None:
         """Say what was left out."""

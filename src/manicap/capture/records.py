@@ -31,7 +31,8 @@ class Source:
     count: int | None = None
     subset: tuple[list[int], int] | None = None  # the rows that a sampler picks, and its dataset's size
     batch_size: int | None = None
-    square: bool = False  # an array whose first two axes both match the labels
+    unsure: bool = False  # arrays were split along their first axis, but might be time-first
+    swapped: int | None = None  # the size of that axis, if only the second one matches the labels
 
 
 def read(inputs: Any, *, n_labels: int | None, batch_axis: int | None) -> Source:
@@ -40,7 +41,8 @@ def read(inputs: Any, *, n_labels: int | None, batch_axis: int | None) -> Source
         return _from_loader(inputs, n_labels, batch_axis)
     if isinstance(inputs, str | bytes) or not (np.iterable(inputs) or hasattr(inputs, "__getitem__")):
         raise InputError(
-            f"inputs must be a tensor, a list, a Dataset or a DataLoader, but it is a {type(inputs).__name__}."
+            "inputs must be a tensor, a list, a Dataset or a DataLoader, "
+            f"but it is a {type(inputs).__name__}."
         )
     arguments = isinstance(inputs, tuple) and len(inputs) != n_labels and len(inputs) <= 8
     if hasattr(inputs, "to_numpy"):
@@ -68,7 +70,8 @@ def _from_loader(loader: DataLoader, n_labels: int | None, batch_axis: int | Non
             "them. Put the labels in its batches, or pass its dataset."
         )
     if loader.batch_sampler is None:  # the dataset makes the batches
-        return Source(chain.from_iterable(_from_columns(b, None, batch_axis).records for b in loader))
+        batches = (_from_columns(batch, None, batch_axis).records for batch in loader)
+        return Source(chain.from_iterable(batches), unsure=batch_axis is None)
     rows = None if streamed else _sampled_rows(loader)
     ordered: Iterable[list[Record]] = DataLoader(
         dataset,
@@ -138,7 +141,8 @@ def _from_columns(batch: Any, n_labels: int | None, batch_axis: int | None) -> S
         if count not in shape[:2]:
             raise InputError(
                 f"There are {count} inputs, but field {field!r} has shape {shape}. Each field needs one "
-                "entry per input; give the model anything else with forward=lambda x: model(x, ...)."
+                "entry per input. Pass batch_axis=1 if they are time-first, and give the model anything else "
+                "with forward=lambda x: model(x, ...)."
             )
         if shape[1:2] == (count,) and (shape[0] != count or (batch_axis and not is_mask(field))):
             columns[field] = columns[field].swapaxes(0, 1)
@@ -146,12 +150,16 @@ def _from_columns(batch: Any, n_labels: int | None, batch_axis: int | None) -> S
         {field: _value(column[row]) if field in shapes else column for field, column in columns.items()}
         for row in range(count)
     )
-    return Source(records, count, square=first[:2] == (count, count) and batch_axis is None)
+    if batch_axis is not None:
+        return Source(records, count)
+    if first[0] != count:
+        return Source(records, count, swapped=first[0])
+    return Source(records, count, unsure=first[:2] == (count, count))
 
 
 def is_mask(name: Field) -> bool:
-    """Whether a field's name marks it as a padding mask. These are (batch, time) even in time-first models."""
-    return name in ("mask", "masks", "attention_mask") or str(name).endswith(("padding_mask", "pad_mask"))
+    """Whether a field is named as a mask. These are (batch, time) even in time-first models."""
+    return str(name).split("_")[-1] in ("mask", "masks")
 
 
 def _shape(column: Any) -> tuple[int, ...]:
@@ -190,7 +198,7 @@ def _has_fields(item: Any) -> bool:
 def _value(value: Any) -> Any:
     """Numbers as a tensor. Single numbers, text and anything else stay as they are."""
     if isinstance(value, Tensor):
-        return value.detach()
+        return value.detach().clone()  # a generator may fill the same tensor again
     if isinstance(value, np.ndarray) or (isinstance(value, Sequence) and not isinstance(value, str | Packed)):
         try:
             array = np.array(value)  # a copy, since torch takes neither read-only nor reversed arrays

@@ -44,7 +44,8 @@ class Reduction:
         if len(self.time_axes) > 1 and (self.how == "steps" or self.crop):
             raise InputError(
                 f"Layer {self.layer!r} has {len(self.time_axes)} axes that could be time, as an image does. "
-                f"Say which is, counting the batch axis, as in time_axis=-1 or time_axis={{{self.layer!r}: -1}}."
+                "Say which is, counting the batch axis, as in time_axis=-1 or "
+                f"time_axis={{{self.layer!r}: -1}}."
             )
 
     def __call__(self, output: Tensor) -> tuple[np.ndarray, list[int]]:
@@ -62,7 +63,7 @@ class Reduction:
             if output.shape[:1] != (n_inputs,) or output.numel() == 0:
                 raise InputError(
                     f"The reduce function must return a row per input, but for {n_inputs} inputs of layer "
-                    f"{self.layer!r} it returned shape {tuple(output.shape)}. Its argument has the batch first."
+                    f"{self.layer!r} it returned shape {tuple(output.shape)}. It gets the batch first."
                 )
         elif self.how == "mean" and self.time_axes:
             output = output.mean(self.time_axes, dtype=dtype)

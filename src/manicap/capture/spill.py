@@ -39,8 +39,8 @@ def check_space(folder: Path, n_bytes: int) -> None:
         raise _unwritable(folder, error) from error
     if n_bytes > free - _KEEP_FREE:
         raise InputError(
-            f"The activations need {n_bytes / 1e9:.1f} GB of disk, but {folder} has {free / 1e9:.1f} GB free. "
-            "Pass another spill_dir=, choose fewer layers=, or use reduce='mean'."
+            f"The activations need {n_bytes / 1e9:.1f} GB of disk, but {folder} has {free / 1e9:.1f} GB "
+            "free. Pass another spill_dir=, choose fewer layers=, or use reduce='mean'."
         )
 
 

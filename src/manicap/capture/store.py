@@ -171,8 +171,8 @@ def _coordinates(
         if not np.isfinite(gram.trace()):
             row, feature = np.unravel_index(np.argmax(np.nan_to_num(np.abs(block), nan=np.inf)), block.shape)
             return (
-                f"The activations contain {block[row, feature]}, at input {row}, feature {part.start + feature}. "
-                "Every value must be finite: check that input and the model's weights."
+                f"The activations contain {block[row, feature]}, at input {row}, feature "
+                f"{part.start + feature}. Every value must be finite: check that input and the weights."
             )
         advance(block.shape[1])
     return Manifolds.from_gram(gram, range(n_inputs)).points

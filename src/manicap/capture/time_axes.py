@@ -28,7 +28,7 @@ def find_time_axes(
             if position is None:
                 raise InputError(
                     f"time_axis is {axis!r} for layer {name!r}, whose output has {found.layouts[name].ndim} "
-                    f"axes with the batch along axis {found.layouts[name].axis}. Give one of the others, as in "
+                    f"axes with the batch along axis {found.layouts[name].axis}. Give another, as in "
                     f"time_axis={{{name!r}: axis}}."
                 )
             axes[name] = (position,)
@@ -68,7 +68,7 @@ def _growing_axes(runner: Runner, found: Findings) -> dict[str, tuple[int, ...]]
 def _resized_run(
     runner: Runner, found: Findings, axis: int, size: int
 ) -> tuple[tuple[bool, int], dict[str, tuple[int, ...]]]:
-    """Whether the model finished and how many modules with weights ran; and the shapes of the layers reached."""
+    """(Whether the model finished, how many modules with weights ran), and the layers' shapes."""
     inputs = [runner.feed.resized(one, axis, size) for one in found.inputs]
     shapes: dict[str, tuple[int, ...]] = {}
     ran: list[None] = []

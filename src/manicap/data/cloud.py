@@ -49,7 +49,7 @@ class Cloud:
         return self._gram_and_variance(n_jobs)[0]
 
     def smaller_gram(self, n_jobs: int | None = None) -> Array:
-        """A matrix with the spectrum of `gram`, up to scale: the features' (N, N) if there are few of them."""
+        """A matrix with the spectrum of `gram`, up to scale: the features' (N, N) if they are few."""
         n_points, n_features = self.points.shape
         if 2 * n_features > n_points:
             return self.gram(n_jobs)
@@ -138,7 +138,8 @@ def centered_gram(cloud: Cloud, n_jobs: int | None = None) -> Array:
     if n_points > MAX_GRAM_POINTS:
         raise InputError(
             f"{n_points:,} points are more than the {MAX_GRAM_POINTS:,} that this measure takes, since it "
-            "holds all their inner products. Use fewer, as in manifolds.subsample(n_manifolds=50, n_points=50)."
+            "holds all their inner products. Use fewer: --n-manifolds 50 --n-points 50, or in Python "
+            "manifolds.subsample(n_manifolds=50, n_points=50)."
         )
     gram = xp.zeros((n_points, n_points), dtype=xp.float64)
     strips = split(n_points, 512)

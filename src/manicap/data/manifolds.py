@@ -47,7 +47,7 @@ class Manifolds:
         if len(widths) != 1:
             raise InputError(
                 f"Every manifold needs the same number of features along axis {feature_axis}, but the "
-                f"{len(blocks)} arrays have {widths}. If features lie along the other axis, change feature_axis."
+                f"{len(blocks)} arrays have {widths}. If features lie on the other axis, set feature_axis."
             )
         labels = [name for name, block in blocks.items() for _ in block]
         points = np.empty((len(labels), widths[0]), np.result_type(*{b.dtype for b in blocks.values()}))
@@ -117,7 +117,7 @@ class Manifolds:
     def subsample(
         self, *, n_manifolds: int | None = None, n_points: int | None = None, rng: Seed = 0
     ) -> Self:
-        """A random `n_manifolds` of the manifolds that have `n_points` points, and that many points of each."""
+        """A random `n_manifolds` of the manifolds that have `n_points` points, and so many of each."""
         generator = as_generator(rng)
         least = 1 if n_points is None else check_count("n_points", n_points)
         members = [rows for rows in self.members if len(rows) >= least]
@@ -139,7 +139,7 @@ class Manifolds:
         return other
 
     def project(self, n_features: int, *, rng: Seed = 0) -> Self:
-        """A Gaussian random projection, as in the paper. No measure needs it, and narrower points stay as is."""
+        """A Gaussian random projection, as in the paper. No measure needs it. Narrower points are kept."""
         if check_count("n_features", n_features) >= self.n_features:
             return self
         generator, cloud = as_generator(rng), self.cloud

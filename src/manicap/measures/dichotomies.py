@@ -41,8 +41,8 @@ def too_few_features(manifolds: Manifolds, factor: Factor) -> str:
     spanned = f" (spanning {factor.rank:,} dimensions)" if factor.rank < manifolds.n_features else ""
     return (
         f"Too few features: with all {manifolds.n_features:,}{spanned}, most splits of these "
-        f"{manifolds.n_points:,} points' {manifolds.n_manifolds} manifolds cannot be separated, so there is no "
-        "critical dimension. Use fewer points or manifolds, or read the mean-field capacity."
+        f"{manifolds.n_points:,} points' {manifolds.n_manifolds} manifolds cannot be separated, so there is "
+        "no critical dimension. Use fewer points or manifolds, or read the mean-field capacity."
     )
 
 

@@ -13,7 +13,7 @@ from manicap.parallel import serial_blas
 
 @dataclass(frozen=True, repr=False)
 class TotalDimension(Result):
-    """(Σλ)² / Σλ² over the principal variances λ, and the fewest components that reach the share asked for."""
+    """(Σλ)² / Σλ² over the principal variances λ, and the fewest components that reach the wanted share."""
 
     participation_ratio: float
     explained_variance_dimension: int

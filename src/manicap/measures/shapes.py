@@ -91,8 +91,8 @@ def _group_by_size(manifolds: Manifolds, n_draws: int) -> list[tuple[np.ndarray,
     sizes = manifolds.sizes
     if sizes.max() > MAX_MANIFOLD_POINTS:
         raise InputError(
-            f"A manifold of {sizes.max():,} points is more than the {MAX_MANIFOLD_POINTS:,} that the mean-field "
-            "measure takes. Use fewer, as in manifolds.subsample(n_points=100)."
+            f"A manifold of {sizes.max():,} points is more than the {MAX_MANIFOLD_POINTS:,} that the "
+            "mean-field measure takes. Use fewer: --n-points 100, or manifolds.subsample(n_points=100)."
         )
     order, starts = np.argsort(manifolds.codes, kind="stable"), np.cumsum(sizes) - sizes
     width = max(manifolds.points.shape[1], 16 * n_draws)
@@ -141,6 +141,6 @@ def _check_centers(manifolds: Manifolds, lengths: np.ndarray, spreads: np.ndarra
     lost = lengths <= 1e-10 * spreads + 1e-24 * lengths.max()
     if lost.any():
         raise InputError(
-            f"The centre of manifold {manifolds.names[np.argmax(lost)]!r} is at the mean of all points, so its "
-            "radius, which is measured in lengths of that centre, is undefined. Was each category centred?"
+            f"The centre of manifold {manifolds.names[np.argmax(lost)]!r} is at the mean of all points, so "
+            "its radius, measured in lengths of that centre, is undefined. Was each category centred?"
         )

@@ -32,7 +32,7 @@ def caveats(group: Group) -> Iterator[str]:
     yield from _failures(group, cells, failed, "Measuring failed")
     yield from _failures(group, control, (control["error"] != "") & ~failed, "Measuring the control failed")
     if group.has("meanfield_capacity") and (fewest := cells["n_manifolds"].min()) < _FEW_MANIFOLDS:
-        yield f"Mean-field theory assumes many manifolds. With {fewest:.0f}, its values are only a rough guide."
+        yield f"Mean-field theory assumes many manifolds. With {fewest:.0f}, it is only a rough guide."
 
 
 def _failures(group: Group, cells: pd.DataFrame, failed: pd.Series, opening: str) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """What a figure shows, as plain data. The page and the paper figures both draw these and decide nothing."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -16,8 +17,9 @@ STAND_IN = "Mean-field value (not separable)"
 
 Role = Literal["data", "control", "reference", "points"]
 
+BAR_WIDTH = 0.34
 _MOST_MARKERS = 30
-_MOST_TICKS = 13
+_MOST_TICKS = 14
 _LONGEST_LABEL = 22
 
 
@@ -41,7 +43,8 @@ class Series:
     dense: bool = field(init=False)
 
     def __post_init__(self) -> None:
-        # Markers and error bars would hide a long line, so it gets dots and a band.
+        self.x, self.y = np.asarray(self.x, dtype=float), np.asarray(self.y, dtype=float)
+        # Markers and error bars would hide a long line, so it gets a band instead.
         self.dense = np.size(self.x) > _MOST_MARKERS
 
 
@@ -62,7 +65,8 @@ class Axis:
         if self.names:
             n = len(self.names)
             self.limits = (-0.5, n - 0.5)
-            self.ticks = list(range(0, n, -(-n // _MOST_TICKS)))
+            # Names that cannot all be shown are only landmarks, and fewer read better.
+            self.ticks = list(range(0, n, 1 if n <= _MOST_TICKS else -(-n // 9)))
             labels = short_names(self.names)
             self.labels = [labels[tick] for tick in self.ticks]
             self.slanted = len(self.ticks) * (max(map(len, self.labels)) + 1) > 38
@@ -70,12 +74,13 @@ class Axis:
 
 @dataclass
 class Lines:
-    """A panel of series."""
+    """A panel of series. With `bars`, each point tops a bar."""
 
     title: str
     x: Axis
     y: Axis
     series: Sequence[Series]
+    bars: bool = False
 
 
 @dataclass
@@ -130,7 +135,7 @@ def shades(n: int) -> list[str]:
 
 
 def short_names(names: Sequence[str]) -> list[str]:
-    """Module paths cut to fit beside an axis, keeping the block's number and the path's end. No two are alike."""
+    """Module paths cut to fit an axis, keeping the block's number and the path's end. No two are alike."""
     if max(map(len, names)) <= _LONGEST_LABEL:
         return list(names)
     short = [_shorten(name) for name in names]
@@ -147,4 +152,6 @@ def _shorten(name: str) -> str:
         return name
     head = ".".join(parts[numbered - 1 : numbered + 1]) if numbered else name[:8]
     head = head[-14:]
-    return f"{head}…{name[len(head) + 1 - _LONGEST_LABEL :]}"
+    tail = name[len(head) - _LONGEST_LABEL :]
+    whole_words = re.search(r"[._ /](.{4,})", tail)
+    return f"{head}…{whole_words[1] if whole_words else tail[1:]}"

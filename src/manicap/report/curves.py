@@ -1,13 +1,13 @@
 """Charts of the measures along layers, time steps or epochs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import cycle, islice
+from dataclasses import dataclass, replace
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
 
-from manicap.report.chart import COLORS, GREY, MARKERS, Axis, Chart, Lines, Series, shades
+from manicap.report.chart import BAR_WIDTH, COLORS, GREY, MARKERS, Axis, Chart, Lines, Series, shades
 from manicap.report.groups import CAPACITIES, CELL_KEYS, TITLES, Group
 from manicap.report.uncertainty import critical_value
 
@@ -77,7 +77,7 @@ def spread(n: int, most: int, *, keep: int) -> list[int]:
 
 def _styles(names: list[str]) -> dict[str, tuple[str, str]]:
     unique = list(dict.fromkeys(names))
-    return dict(zip(unique, islice(zip(cycle(COLORS), cycle(MARKERS)), len(unique)), strict=True))
+    return dict(zip(unique, zip(cycle(COLORS), cycle(MARKERS)), strict=False))
 
 
 def _shaded_lines(group: Group, along: str, key: str) -> list[_Line]:
@@ -102,9 +102,23 @@ def _shaded_lines(group: Group, along: str, key: str) -> list[_Line]:
 def _chart(
     title: str, lines: list[_Line], along: str, shaded: str | None, measures: Sequence[str], control: bool
 ) -> Chart:
+    # A figure in a paper loses its caption, so it names the cells itself.
+    held = [line.group.place(line.group.focus, _held(line.group, along, shaded)) for line in lines]
+    if len(set(held)) == 1:
+        if held[0]:
+            title = f"{title} at {held[0]}" if title else f"At {held[0]}"
+    else:
+        lines = [
+            replace(line, name=f"{line.name} ({at})") if at else line
+            for line, at in zip(lines, held, strict=True)
+        ]
     x, positions = _positions(lines, along)
     panels = [_panel(measure, x, lines, positions, control) for measure in measures]
     return Chart(title, [panel for panel in panels if panel.series], _caption(lines, along, shaded))
+
+
+def _held(group: Group, along: str, shaded: str | None) -> list[str]:
+    return [key for key in CELL_KEYS if key not in (along, shaded) and group.varies(key)]
 
 
 def _positions(lines: list[_Line], along: str) -> tuple[Axis, list[np.ndarray]]:
@@ -113,6 +127,7 @@ def _positions(lines: list[_Line], along: str) -> tuple[Axis, list[np.ndarray]]:
         return axis, [line.cells[along].to_numpy() for line in lines]
     if all(len(line.group.layers) == 1 for line in lines):
         names = [line.name for line in lines]
+        names = lines[0].group.layers if len(lines) == 1 else names
         return Axis("", names), [np.array([place]) for place in range(len(lines))]
     names = max((line.group.layers for line in lines), key=len)
     positions = [pd.Index(names).get_indexer(line.cells["layer"]) for line in lines]
@@ -127,6 +142,7 @@ def _panel(measure: str, x: Axis, lines: list[_Line], positions: list[np.ndarray
     series: list[Series] = []
     floors: dict[bytes, Series] = {}
     one_control = sum(line.with_control for line in lines) == 1
+    bars = bool(x.names) and all(len(line.group.layers) == 1 for line in lines)
     for line, places in zip(lines, positions, strict=True):
         drawn = _series(line, line.cells, places, measure)
         if not np.isfinite(drawn.y).any():
@@ -136,7 +152,10 @@ def _panel(measure: str, x: Axis, lines: list[_Line], positions: list[np.ndarray
             twin = _series(line, line.group.control.loc[line.cells.index], places, measure)
             twin.name = CONTROL if one_control else f"{line.name}, shuffled"
             twin.role, twin.color = "control", GREY if one_control else line.color
-            series += [twin] * bool(np.isfinite(twin.y).any())
+            if np.isfinite(twin.y).any():
+                series.append(twin)
+                if bars:
+                    drawn.x, twin.x = places - 0.55 * BAR_WIDTH, places + 0.55 * BAR_WIDTH
         floor = line.cells["lower_bound"].to_numpy()
         known = np.isfinite(floor)
         if measure in CAPACITIES and known.any():
@@ -146,12 +165,9 @@ def _panel(measure: str, x: Axis, lines: list[_Line], positions: list[np.ndarray
             floors[ends.tobytes() + floor.tobytes()] = Series(FLOOR, ends, floor, "#222222", role="reference")
     data = [drawn for drawn in series if drawn.role == "data"]
     only_meanfield = all(np.array_equal(drawn.stand_in, np.isfinite(drawn.y)) for drawn in data)
-    y = Axis(
-        "Manifolds per feature" if measure in CAPACITIES else "",
-        from_zero=measure in CAPACITIES or all(len(places) == 1 for places in positions),
-    )
+    y = Axis("Manifolds per feature" * (measure in CAPACITIES), from_zero=measure in CAPACITIES or bars)
     return Lines(
-        TITLES["meanfield_capacity" if only_meanfield else measure], x, y, [*series, *floors.values()]
+        TITLES["meanfield_capacity" if only_meanfield else measure], x, y, [*series, *floors.values()], bars
     )
 
 
@@ -172,20 +188,15 @@ def _series(line: _Line, cells: pd.DataFrame, places: np.ndarray, measure: str) 
 
 def _caption(lines: list[_Line], along: str, shaded: str | None) -> str:
     """Say which cells were left out, and why these were kept."""
-    reasons = {"layer": "the peak's layer", "step": "the step nearest the peak", "epoch": "the last epoch"}
-    sentences = []
-    groups = list({id(line.group): line.group for line in lines}.values())
-    for key in CELL_KEYS:
-        held = [
-            group.level(key, group.peak_step if key == "step" else group.peak[key])
-            + f" for {group.name}" * (len(groups) > 1)
-            for group in groups
-            if key not in (along, shaded) and group.varies(key)
-        ]
-        if held:
-            sentences.append(f"Shown at {reasons[key]}: {'; '.join(held)}.")
-    if shaded and (n_levels := groups[0].cells[shaded].nunique()) > len(lines):
+    reasons = {
+        "layer": "The layer shown is that of the peak.",
+        "step": "Each layer is shown at its step nearest to the peak.",
+        "epoch": "The epoch shown is the last.",
+    }
+    group = lines[0].group
+    sentences = list({reasons[key]: None for line in lines for key in _held(line.group, along, shaded)})
+    if shaded and (n_levels := group.cells[shaded].nunique()) > len(lines):
         sentences.append(f"{len(lines)} of the {n_levels} {shaded}s are drawn.")
-    if shaded and len(lines) > 1 and groups[0].control[list(TITLES)].notna().any(axis=None):
+    if shaded and len(lines) > 1 and group.control[list(TITLES)].notna().any(axis=None):
         sentences.append(f"The control is that of {next(line.name for line in lines if line.with_control)}.")
     return " ".join(sentences)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from manicap.errors import InputError
+from manicap.report.uncertainty import critical_value
 from manicap.study.results import Results
 
 Runs = Results | Mapping[str, Results]
@@ -77,9 +78,10 @@ class Group:
         return self.best(self.latest)
 
     @cached_property
-    def peak_step(self) -> float:
+    def focus(self) -> dict[str, Any]:
+        """The peak's keys. If its layer has no time axis, the step is the best of the other layers."""
         timed = self.latest[self.latest["step"].notna()]
-        return self.best(timed)["step"] if len(timed) else np.nan
+        return {**self.peak[CELL_KEYS], "step": self.best(timed)["step"] if len(timed) else np.nan}
 
     def best(self, cells: pd.DataFrame) -> pd.Series:
         """The cell with the highest headline or, with nothing to rank by, the last layer's middle step."""
@@ -93,12 +95,15 @@ class Group:
         cells = self.cells if "epoch" in free else self.latest
         if "layer" not in free:
             cells = cells[cells["layer"] == self.peak["layer"]]
-        return cells if "step" in free else nearest_step(cells, self.peak_step)
+        return cells if "step" in free else nearest_step(cells, self.focus["step"])
 
     def level(self, key: str, value: Any) -> str:
         """A layer, step or epoch as the reader sees it."""
-        if key == "layer" or pd.isna(value):
-            return value if key == "layer" else ""
+        if key == "layer":
+            # A Sequential names its layers 0, 1, 2, which would read as values.
+            return f"layer {value}" if value[:1].isdigit() else value
+        if pd.isna(value):
+            return ""
         return f"{value:.6g} {self.step_unit}" if key == "step" and self.step_unit else f"{key} {value:.4g}"
 
     def place(self, cell: Mapping[str, Any], keys: list[str] = CELL_KEYS) -> str:
@@ -176,9 +181,12 @@ def _group(results: Results, run: str, labelling: str, name: str, table: pd.Data
 
     per_manifold = _by_cell(results.per_manifold, cells, labelling)
     # As in the paper, a mean over manifolds takes its error from their spread, unless repeats gave one.
-    spread = per_manifold.reindex(columns=["cell", "radius", "dimension"]).astype(float).groupby("cell").sem()
-    for measure in spread:
-        cells[f"{measure}_se"] = cells[f"{measure}_se"].fillna(spread[measure].rename(int))
+    for measure in ("radius", "dimension"):
+        values = per_manifold[measure].astype(float).groupby(per_manifold["cell"])
+        sizes = values.count()
+        # Widened, since the spread of a few manifolds is itself uncertain.
+        widening = sizes.map({size: critical_value(size) / critical_value(1) for size in set(sizes) - {0}})
+        cells[f"{measure}_se"] = cells[f"{measure}_se"].fillna(values.sem() * widening)
     return Group(
         run,
         labelling,
@@ -194,11 +202,11 @@ def _group(results: Results, run: str, labelling: str, name: str, table: pd.Data
 
 
 def _by_cell(details: pd.DataFrame, cells: pd.DataFrame, labelling: str) -> pd.DataFrame:
-    """The rows of `details` that belong to `cells`, with the row number of their cell in place of its keys."""
+    """The rows of `details` that belong to `cells`, with their cell's row number in place of its keys."""
     keys = details.reindex(columns=["manifolds", "control", *CELL_KEYS])
     keys = keys.astype({"step": float, "epoch": float, "layer": object, "manifolds": object})
-    keys = keys.fillna({"layer": "", "manifolds": ""})
+    keys = keys.fillna({"layer": "", "manifolds": ""}).astype({"layer": str, "manifolds": str})
     rows = pd.concat([keys[CELL_KEYS], details.drop(columns=keys.columns, errors="ignore")], axis=1)
     rows = rows[(keys["manifolds"] == labelling) & (keys["control"] == "none")]
-    numbered = cells[CELL_KEYS].astype({"layer": object}).reset_index(names="cell")
+    numbered = cells[CELL_KEYS].reset_index(names="cell")
     return numbered.merge(rows, on=CELL_KEYS).drop(columns=CELL_KEYS)

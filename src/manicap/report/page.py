@@ -11,7 +11,7 @@ import jinja2
 import manicap
 from manicap.errors import InputError
 from manicap.report import tables
-from manicap.report.chart import STAND_IN, VIRIDIS, Chart
+from manicap.report.chart import BAR_WIDTH, STAND_IN, VIRIDIS, Chart
 from manicap.report.figures import build, default_kind, fitting_kinds, main_measures, measured
 from manicap.report.groups import Group, Runs, gather, named_runs
 from manicap.report.sentences import describe, findings
@@ -35,7 +35,7 @@ class _Section(NamedTuple):
 
 
 def write_report(runs: Runs, path: str | Path, *, title: str | None = None) -> Path:
-    """Write the report of one run, or of several in a dict by name. A `path` not ending in .html is a folder."""
+    """Write the report of one run, or of a dict of runs by name. A `path` without .html is a folder."""
     named, groups = named_runs(runs), gather(runs)
     path = Path(path).expanduser()
     if path.suffix.lower() not in (".html", ".htm"):
@@ -58,6 +58,7 @@ def write_report(runs: Runs, path: str | Path, *, title: str | None = None) -> P
             "cells": tables.cell_table(named),
             "colorScale": VIRIDIS,
             "standIn": STAND_IN,
+            "barWidth": BAR_WIDTH,
         },
     )
     try:

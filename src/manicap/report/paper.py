@@ -11,7 +11,7 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from manicap.report.chart import STAND_IN, Axis, Chart, HeatMap, Lines, Series
+from manicap.report.chart import BAR_WIDTH, STAND_IN, Axis, Chart, HeatMap, Lines, Series
 
 _WIDTH = 7.0
 _MARKERS = {
@@ -38,8 +38,8 @@ def draw(charts: Sequence[Chart]) -> Figure:
     single = all(len(chart.panels) == 1 for chart in charts)
     n_columns = _columns(len(charts)) if single else 1
     rows = [charts[start : start + n_columns] for start in range(0, len(charts), n_columns)]
-    heights = [max(map(_height, row)) for row in rows]
     width = 0.6 * _WIDTH if single and len(charts) == 1 else _WIDTH
+    heights = [max(_height(chart, width / n_columns) for chart in row) for row in rows]
     figure = plt.figure(figsize=(width, sum(heights)), dpi=130, layout="constrained", FigureClass=PaperFigure)
     places = figure.add_gridspec(len(rows), n_columns, height_ratios=heights)
     for index, chart in enumerate(charts):
@@ -54,6 +54,9 @@ def draw_panel(axes: Axes, panel: Lines | HeatMap) -> None:
     else:
         for series in panel.series:
             _draw_series(axes, series)
+            if panel.bars and series.role != "reference":
+                alpha = 0.5 if series.role == "data" else 0.2
+                axes.bar(series.x, series.y, BAR_WIDTH, color=series.color, alpha=alpha)
         axes.spines[["top", "right"]].set_visible(False)
     axes.set_title(_text(panel.title), loc="left", fontsize=9, fontweight="bold")
     axes.set_xlabel(_text(panel.x.title), fontsize=8)
@@ -68,27 +71,37 @@ def _columns(n_panels: int) -> int:
     return n_panels if n_panels <= 3 else 2
 
 
-def _height(chart: Chart) -> float:
+def _panel_columns(chart: Chart) -> int:
+    slim = all(isinstance(panel, Lines) and panel.bars and len(panel.x.ticks) == 1 for panel in chart.panels)
+    return min(len(chart.panels), 4) if slim else _columns(len(chart.panels))
+
+
+def _legend_columns(chart: Chart, width: float) -> int:
+    inches = [0.5 + 0.058 * len(series.name) for series in chart.legend]
+    return max(1, len(inches) if sum(inches) <= width else int(width / max(inches)))
+
+
+def _height(chart: Chart, width: float) -> float:
     """Inches, with room for slanted labels, the title and the legend."""
     slant = max(0.04 * max(map(len, panel.x.labels)) if panel.x.slanted else 0 for panel in chart.panels)
-    n_rows = -(-len(chart.panels) // _columns(len(chart.panels)))
-    return n_rows * (2.2 + slant) + 0.25 * bool(chart.title) + 0.2 * -(-len(chart.legend) // 3)
+    n_rows = -(-len(chart.panels) // _panel_columns(chart))
+    n_lines = -(-len(chart.legend) // _legend_columns(chart, width))
+    return n_rows * (2.2 + slant) + 0.25 * bool(chart.title) + 0.2 * n_lines
 
 
 def _draw_chart(figure: SubFigure, chart: Chart, width: float) -> None:
-    n_columns = _columns(len(chart.panels))
+    n_columns = _panel_columns(chart)
     places = figure.add_gridspec(-(-len(chart.panels) // n_columns), n_columns)
     for index, panel in enumerate(chart.panels):
         draw_panel(figure.add_subplot(places[divmod(index, n_columns)]), panel)
     if chart.title:
-        figure.suptitle(_text(chart.title), fontsize=10)
+        figure.suptitle(_text(chart.title), fontsize=10, color="#444444")
     if chart.legend:
-        entry_width = 0.5 + 0.06 * max(len(series.name) for series in chart.legend)
         legend = figure.legend(
             [Line2D([], [], **_style(series)) for series in chart.legend],
             ["" for _ in chart.legend],
             loc="outside lower center",
-            ncols=max(1, int(width / entry_width)),
+            ncols=_legend_columns(chart, width),
             fontsize=7.5,
             frameon=False,
         )
@@ -99,13 +112,15 @@ def _draw_chart(figure: SubFigure, chart: Chart, width: float) -> None:
 
 def _style(series: Series) -> dict[str, Any]:
     size = 3 if series.role == "control" else 4
+    width = 1.4 if series.role == "data" else 1.0
     return {
         "color": series.color,
         "linestyle": _DASHES[series.role],
-        "linewidth": 1.4 if series.role == "data" else 1.0,
+        "linewidth": width,
         "marker": "none" if series.role == "reference" else _MARKERS[series.marker],
-        "markersize": size / 2.5 if series.dense else size,
-        "markeredgewidth": 0.8,
+        # On a long line, a marker shows only where it has no neighbours.
+        "markersize": (2 if series.role == "points" else width / 2) if series.dense else size,
+        "markeredgewidth": 0.7,
         "markerfacecolor": "white" if series.name == STAND_IN else series.color,
         "zorder": 3 if series.role in ("data", "points") else 2,
     }
@@ -138,7 +153,8 @@ def _draw_heat_map(axes: Axes, panel: HeatMap) -> None:
     bar.ax.spines[:].set_visible(False)
     if panel.stand_in is not None:
         row, column = np.nonzero(panel.stand_in)
-        axes.plot(panel.steps[column], row, "D", color="black", mfc="white", mew=0.3, ms=1.8)
+        size = np.clip(80 / max(panel.values.shape), 1.5, 4)
+        axes.plot(panel.steps[column], row, "D", color="black", mfc="white", mew=0.3, ms=size)
 
 
 def _set_axis(axes: Axes, which: str, axis: Axis) -> None:

@@ -61,7 +61,8 @@ def _single_cell(group: Group, cell: dict, measure: str) -> str:
 
 def _course(group: Group, key: str, measure: str) -> Iterator[str]:
     """How the headline moves through the layers, or through time in the best layer; then why."""
-    cells = group.section(key).dropna(subset=measure).to_dict("records")
+    section = group.section(key)
+    cells = section.dropna(subset=measure).to_dict("records")
     if len(cells) < 2:
         return
     first, last = cells[0], cells[-1]
@@ -91,7 +92,10 @@ def _course(group: Group, key: str, measure: str) -> Iterator[str]:
         course, ends = f"{course}: no difference between {key}s exceeds the errors", None
     held = [other for other in ("layer", "step", "epoch") if other != key and group.varies(other)]
     where = f" ({place})" if (place := group.place(top, held)) else ""
-    yield f"{'Across layers' if key == 'layer' else 'Over time'}{where}, {TITLES[measure].lower()} {course}."
+    scope = "Across layers" if key == "layer" else "Over time"
+    if len(cells) < len(section):
+        scope = f"Across the {len(cells)} {key}s that have a value"
+    yield f"{scope}{where}, {TITLES[measure].lower()} {course}."
     if ends and (key == "layer" or not group.varies("layer")) and measure in CAPACITIES:
         span = f"from {group.level(key, ends[0][key])} to {group.level(key, ends[1][key])}"
         yield from _geometry(group, *ends, 1 if rises else -1, span)
@@ -108,7 +112,7 @@ def _geometry(group: Group, before: dict, after: dict, sign: int, span: str) -> 
         if measure == "center_correlation" and np.isnan(before["center_correlation_se"]):
             difference = change.after - change.before
             moved = int(np.sign(difference) * (abs(difference) > _LEAST_RELATIVE_CHANGE * change.before))
-        name, values = TITLES[measure].lower(), f"{number(change.before)} → {number(change.after)}"
+        name, values = TITLES[measure].lower(), f"{number(change.before)} to {number(change.after)}"
         if moved:
             (agree if moved == -sign else oppose).append(
                 f"{'higher' if moved > 0 else 'lower'} {name} ({values})"
@@ -149,7 +153,8 @@ def _control(group: Group, peak: dict, subject: str) -> Iterator[str]:
     elif not n_above:
         text += "Nothing here shows that the true labels are easier to separate than shuffled ones."
     elif len(changes) > 1:
-        text += f"True labels beat shuffled ones in {count(n_above, len(changes), noun)}."
+        text += f"True labels beat shuffled ones in {count(n_above, len(changes), noun)}"
+        text += " that can be compared." if len(changes) < len(cells) else "."
     yield text.strip()
 
 
@@ -171,7 +176,7 @@ def _training(group: Group) -> Iterator[str]:
     if not changes:
         return
     name = "capacity" if group.headline in CAPACITIES else "probe accuracy"
-    step = f" (at {group.level('step', group.peak_step)})" if group.varies("step") else ""
+    step = f" (at {group.level('step', group.focus['step'])})" if group.varies("step") else ""
     span = f"From {group.level('epoch', start)} to {group.level('epoch', end)}{step}"
     moved = {layer: change for layer, change in changes.items() if change.sign}
     if not moved:
@@ -179,15 +184,15 @@ def _training(group: Group) -> Iterator[str]:
         return
     layer = max(moved, key=lambda key: max(moved[key][1:3]) / max(min(moved[key][1:3]), 1e-12))
     most = moved[layer]
-    size = f"{number(most.before)} → {number(most.after)} ({times(most.after, most.before)}"
+    size = f"{number(most.before)} to {number(most.after)} ({times(most.after, most.before)}"
     size += ")" if most.measure in ("capacity", "probe_accuracy") else f", in {TITLES[most.measure].lower()})"
     if len(changes) == 1:
-        yield f"{span}, {name} {'rises' if most.sign > 0 else 'falls'}: {size}."
+        yield f"{span}, {name} {'rises' if most.sign > 0 else 'falls'} from {size}."
     else:
         tally = {"rises": 1, "falls": -1}
         counts = {verb: sum(change.sign == sign for change in moved.values()) for verb, sign in tally.items()}
         moves = [f"{verb} in {count(n, len(changes), 'layer')}" for verb, n in counts.items() if n]
-        yield f"{span}, {name} {listed(moves)}. The largest change is in {layer}: {size}."
+        yield f"{span}, {name} {listed(moves)}. The largest change is in {group.level('layer', layer)}, from {size}."
     if most.measure in CAPACITIES:
         yield from _geometry(group, before[layer], after[layer], most.sign, "with training")
 
@@ -212,5 +217,5 @@ def _rankings(groups: list[Group]) -> Iterator[str]:
         text = f"The best {TITLES[measure].lower()}{f' for {labelling}' * bool(labelling)} in {best.run} "
         text += f"({number(top[measure])}) is {', and '.join(verdicts)}."
         if len({(peak["n_manifolds"], peak["n_points"]) for _, peak in peaks}) > 1:
-            text += " The runs differ in their numbers of manifolds or points, which by itself changes the result."
+            text += " Their numbers of manifolds or points differ, which itself moves the result."
         yield text

@@ -25,17 +25,14 @@ def _comparisons(groups: list[Group]) -> tuple[str, list[str]]:
 def theory_charts(groups: list[Group]) -> list[Chart]:
     """Each cell's estimates against its measured capacity, and some of the curves that measured it."""
     truth, estimates = _comparisons(groups)
-    panels = [_agreement(groups, truth, estimates)] if estimates else []
-    panels += _separable_fractions(groups)
-    caption = (
-        "Empirical capacity is measured directly: it is the number of manifolds over the dimension at which "
-        "half of the random dichotomies can be separated."
-        if truth == "empirical_capacity"
-        else "The exact capacity stands for the measurement here. To measure separability directly, "
-        "add the empirical capacity to the measures."
-    )
-    distances = [_distance(groups, truth, estimate) for estimate in estimates]
-    return [Chart("", panels, " ".join([*distances, caption]))]
+    charts = []
+    if estimates:
+        sentences = [_distance(groups, truth, estimate) for estimate in estimates]
+        if truth == "capacity":
+            sentences.append("Add empirical_capacity to the measures to set both against a direct test.")
+        charts.append(Chart("", [_agreement(groups, truth, estimates)], " ".join(sentences)))
+    caption = "Empirical capacity is the number of manifolds over the dimension at which a curve crosses 0.5."
+    return [*charts, Chart("", _separable_fractions(groups), caption)]
 
 
 def _distance(groups: list[Group], truth: str, estimate: str) -> str:
@@ -70,7 +67,8 @@ def _agreement(groups: list[Group], truth: str, estimates: list[str]) -> Lines:
     top = 1.1 * max(np.max([points.x, points.y]) for points in series)
     series.append(Series("Equality", [0, top], [0, top], "#222222", role="reference"))
     x_axis = Axis(f"{NAMES[truth]} capacity", limits=(0, top))
-    return Lines("Theory against measurement", x_axis, Axis("Predicted capacity", limits=(0, top)), series)
+    y_axis = Axis(f"{NAMES[estimates[0]] if len(estimates) == 1 else 'Predicted'} capacity", limits=(0, top))
+    return Lines("Agreement", x_axis, y_axis, series)
 
 
 def _separable_fractions(groups: list[Group]) -> list[Lines]:
@@ -88,6 +86,7 @@ def _separable_fractions(groups: list[Group]) -> list[Lines]:
     series = []
     for place, color in zip(places, shades(len(places)), strict=True):
         name, curve = curves[place]
+        _, curve = next(iter(curve.groupby("repeat", dropna=False)))
         curve = curve.sort_values("dimension")
         series.append(
             Series(name, curve["dimension"].to_numpy(), curve["separable_fraction"].to_numpy(), color)

@@ -1,10 +1,10 @@
 """How wide an interval is, and when a difference is more than noise."""
 
 from collections.abc import Sequence
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 
 class Change(NamedTuple):
@@ -22,16 +22,12 @@ def critical_value(*repeats: int, n_comparisons: int = 1) -> float:
     Give the repeats of one mean, or of each of two. Student's t allows for errors that rest on few repeats.
     """
     level = 1 - 0.025 / max(n_comparisons, 1)
-    degrees_of_freedom = sum(repeats) - len(repeats)
-    if not degrees_of_freedom:
-        return NormalDist().inv_cdf(level)
-    from scipy.special import stdtrit  # Slow to import, and most studies have no repeats.
-
-    return float(stdtrit(degrees_of_freedom, level))
+    # Without repeats, an error rests on hundreds of random draws.
+    return float(stdtrit(sum(repeats) - len(repeats) or np.inf, level))
 
 
 def compare(before: dict, after: dict, measures: Sequence[str], critical: float) -> Change | None:
-    """The change in the first of `measures` that both cells have: estimates differ, so they are never mixed."""
+    """The change in the first of `measures` that both cells have. Different estimates are never mixed."""
     for measure in measures:
         difference = after[measure] - before[measure]
         if np.isfinite(difference):

@@ -1,16 +1,16 @@
 """Thousands of small cone projections: minimise ½ λᵀAλ − bᵀλ over λ ≥ 0, for many b that share each A.
 
 Coordinate descent, in single precision and vectorised across the b, finds the support or nearly so.
-Lawson and Hanson's active-set method then finishes each problem in double precision.
+Each problem is then checked, and if need be finished, in double precision.
 """
 
 import numpy as np
 
 from manicap.errors import ConvergenceError
+from manicap.solvers.active_set import evaluate, finish
 from manicap.solvers.compiled import kernel, part
 
 _SWEEPS = 6
-_RIDGE = 1e-12  # on the diagonal, so that repeated and dependent points leave every support solvable
 
 
 def solve_anchors(grams: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -31,8 +31,8 @@ def solve_anchors(grams: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, n
 @kernel
 def _solve_all(grams: np.ndarray, targets: np.ndarray, weights: np.ndarray, values: np.ndarray) -> bool:
     n_sets, n_draws, size = targets.shape
-    triangle, work = np.empty((size, size)), np.empty((3, size))
-    support = np.empty(size, np.intp)
+    triangle, support, work = np.empty((size, size)), np.empty(size, np.intp), np.empty((2, size))
+    signs = np.ones(size)
     for which in range(n_sets):
         gram = grams[which]
         guesses = _descend(gram, targets[which])
@@ -40,22 +40,37 @@ def _solve_all(grams: np.ndarray, targets: np.ndarray, weights: np.ndarray, valu
             b, solution = targets[which, draw], weights[which, draw]
             for i in range(size):
                 solution[i] = guesses[i, draw]
-            if not _finish(gram, b, solution, triangle, support, work[0], work[1]):
+            value = evaluate(gram, 0.0, b, solution, work[0])
+            if not _is_optimal(b, solution, work[0]):
+                value = finish(gram, 0.0, signs, b, solution, triangle, support, work)
+            if np.isnan(value):
                 return False
-            total = value = 0.0
-            for i in range(size):
-                total += solution[i]
-                value += solution[i] * (b[i] + work[0, i])  # 2bᵀλ − λᵀAλ errs only to second order
             values[which, draw] = value
-            if total > 0:
-                for i in range(size):
-                    solution[i] /= total
-            else:
-                best = 0
-                for i in range(size):
-                    best = i if b[i] > b[best] else best
-                solution[best] = 1.0
+            _normalise(solution, b)
     return True
+
+
+@part
+def _is_optimal(b: np.ndarray, solution: np.ndarray, slack: np.ndarray) -> bool:
+    spread = error = 0.0
+    for i in range(len(b)):
+        spread = max(spread, abs(b[i] - b[0]))  # a tiny manifold's anchor hangs on tiny differences
+        error = max(error, abs(slack[i]) if solution[i] > 0 else slack[i])
+    return error <= 1e-5 * min(1.0, spread)
+
+
+@part
+def _normalise(solution: np.ndarray, b: np.ndarray) -> None:
+    total, best = 0.0, 0
+    for i in range(len(b)):
+        total += solution[i]
+    if total > 0:
+        for i in range(len(b)):
+            solution[i] /= total
+    else:
+        for i in range(len(b)):
+            best = i if b[i] > b[best] else best
+        solution[best] = 1.0
 
 
 @part
@@ -82,116 +97,3 @@ def _descend(gram: np.ndarray, targets: np.ndarray) -> np.ndarray:
             for draw in range(n_draws):
                 guesses[i, draw] = best[draw] if best[draw] > 0 else np.float32(0)
     return guesses
-
-
-@part
-def _finish(
-    gram: np.ndarray,
-    b: np.ndarray,
-    solution: np.ndarray,
-    triangle: np.ndarray,
-    support: np.ndarray,
-    slack: np.ndarray,
-    trial: np.ndarray,
-) -> bool:
-    """Improve `solution` until it meets the optimality conditions, and leave b − Aλ in `slack`."""
-    size = len(b)
-    _slack(gram, b, solution, slack)
-    spread = error = scale = 0.0
-    for i in range(size):
-        spread, scale = max(spread, abs(b[i] - b[0])), max(scale, gram[i, i])
-        error = max(error, abs(slack[i]) if solution[i] > 0 else slack[i])
-    if error <= 1e-5 * min(1.0, spread):
-        return True
-
-    count = 0
-    for i in range(size):
-        if solution[i] > 0:
-            _add(gram, triangle, support, count, i)
-            count += 1
-    for _ in range(20 * size + 20):
-        _solve_on_support(triangle, support, count, b, trial)
-        # Move towards that solution until a weight would turn negative.
-        step, blocking = 1.0, -1
-        for k in range(count):
-            if trial[k] <= 0:
-                now = solution[support[k]]
-                reach = now / (now - trial[k]) if now > 0 else 0.0
-                if reach <= step:
-                    step, blocking = reach, k
-        for k in range(count):
-            solution[support[k]] = max(0.0, solution[support[k]] + step * (trial[k] - solution[support[k]]))
-        if blocking >= 0:
-            solution[support[blocking]] = 0.0
-            _remove(triangle, support, count, blocking)
-            count -= 1
-            continue
-        _slack(gram, b, solution, slack)
-        worst, entering = 1e-10 + 1e-13 * scale, -1
-        for i in range(size):
-            if solution[i] == 0 and slack[i] > worst:
-                worst, entering = slack[i], i
-        if entering < 0:
-            return True
-        if count == size:
-            return False
-        _add(gram, triangle, support, count, entering)
-        count += 1
-    return False
-
-
-@part
-def _slack(gram: np.ndarray, b: np.ndarray, solution: np.ndarray, slack: np.ndarray) -> None:
-    for i in range(len(b)):
-        total = b[i]
-        for j in range(len(b)):
-            total -= gram[i, j] * solution[j]
-        slack[i] = total
-
-
-@part
-def _add(gram: np.ndarray, triangle: np.ndarray, support: np.ndarray, count: int, point: int) -> None:
-    """Append a row to the support's Cholesky factor, whose diagonal is kept inverted."""
-    rest = gram[point, point] * (1 + _RIDGE)
-    for k in range(count):
-        total = gram[point, support[k]]
-        for j in range(k):
-            total -= triangle[count, j] * triangle[k, j]
-        total *= triangle[k, k]
-        triangle[count, k] = total
-        rest -= total * total
-    triangle[count, count] = 1 / np.sqrt(max(rest, 0.5 * _RIDGE * gram[point, point]))
-    support[count] = point
-
-
-@part
-def _remove(triangle: np.ndarray, support: np.ndarray, count: int, gone: int) -> None:
-    """Delete a row of the factor, and restore its shape by Givens rotations."""
-    for k in range(gone, count - 1):
-        support[k] = support[k + 1]
-        for j in range(k + 2):
-            triangle[k, j] = triangle[k + 1, j]
-    for k in range(gone, count - 1):
-        left, right = triangle[k, k], 1 / triangle[k, k + 1]
-        inverse = 1 / np.sqrt(left * left + right * right)
-        cosine, sine = left * inverse, right * inverse
-        triangle[k, k] = inverse
-        for i in range(k + 1, count - 1):
-            left, right = triangle[i, k], triangle[i, k + 1]
-            triangle[i, k], triangle[i, k + 1] = cosine * left + sine * right, cosine * right - sine * left
-
-
-@part
-def _solve_on_support(
-    triangle: np.ndarray, support: np.ndarray, count: int, b: np.ndarray, trial: np.ndarray
-) -> None:
-    for k in range(count):
-        total = b[support[k]]
-        for j in range(k):
-            total -= triangle[k, j] * trial[j]
-        trial[k] = total * triangle[k, k]
-    for k in range(count - 1, -1, -1):
-        solved = trial[k] * triangle[k, k]
-        trial[k] = solved
-        for j in range(k):
-            trial[j] -= triangle[k, j] * solved

@@ -45,8 +45,8 @@ class Factor:
         return along if of_range else values - along
 
     def readout(self, values: np.ndarray) -> np.ndarray:
-        """The w (rows, rank) behind `reachable(values)`."""
-        return self.reachable(values)[:, self.pivots[: self.rank]] @ self._inverse_triangle
+        """The w (rows, rank) behind rows of `values` that are reachable."""
+        return values[:, self.pivots[: self.rank]] @ self._inverse_triangle
 
     @cached_property
     def _inverse_triangle(self) -> np.ndarray:

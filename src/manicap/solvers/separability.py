@@ -18,7 +18,7 @@ _NO_MARGIN = 1e-7  # in whitened coordinates; a mixture this close to zero count
 
 
 def verdicts(factor: Factor, signs: np.ndarray) -> Iterator[bool]:
-    """For each row of `signs` (rows, n), in no set order, whether all of the centred points' axes separate it."""
+    """For each row of `signs` (rows, n), in no set order, whether the centred points separate it."""
     if factor.spans_all:
         yield from [True] * len(signs)
         return

@@ -39,8 +39,8 @@ function axisLayout(axis, isX) {
     ...(axis.limits && { range: [...axis.limits] }),
   };
   if (!axis.names) return layout;
-  const tickangle = isX && axis.slanted ? -40 : 0;
-  return { ...layout, tickvals: axis.ticks, ticktext: axis.labels.map(literal), tickangle };
+  const tickangle = isX && axis.slanted ? -50 : 0;
+  return { ...layout, tickvals: axis.ticks, ticktext: axis.labels.map(literal), tickangle, ticklabeloverflow: "allow" };
 }
 
 function bandTrace({ x, y, interval, color }) {
@@ -62,7 +62,8 @@ function bandTrace({ x, y, interval, color }) {
 function seriesTraces(series) {
   const { name, x, y, color, role, interval, notes, dense } = series;
   const hollow = (at) => Boolean(series.stand_in?.[at]);
-  const size = dense && role !== "points" ? 3 : role === "control" ? 5 : 7;
+  const width = role === "data" ? 2 : 1.3;
+  const size = dense ? (role === "points" ? 4 : width) : role === "control" ? 5 : 7;
   const hover = (value, at) => {
     if (value === null) return "";
     const number = formatNumber(value) + (interval?.[at] ? ` ± ${interval[at].toPrecision(2)}` : "");
@@ -73,11 +74,11 @@ function seriesTraces(series) {
     x,
     y,
     mode: { points: "markers", reference: "lines" }[role] ?? "lines+markers",
-    line: { color, dash: DASHES[role], width: role === "data" ? 2 : 1.3 },
+    line: { color, dash: DASHES[role], width },
     marker: {
       opacity: 1,
       symbol: y.map((_, at) => (hollow(at) ? "diamond" : series.marker)),
-      size: y.map((_, at) => size + (hollow(at) ? 1.5 : 0)),
+      size: y.map((_, at) => (hollow(at) ? Math.max(size + 1.5, 5) : size)),
       color: y.map((_, at) => (hollow(at) ? "white" : color)),
       line: { color, width: y.map((_, at) => (hollow(at) ? 1.2 : 0)) },
     },
@@ -87,6 +88,15 @@ function seriesTraces(series) {
   if (!interval) return [trace];
   if (dense && role !== "points") return [bandTrace(series), trace];
   return [{ ...trace, error_y: { array: interval, color, thickness: 1.2, width: 0 } }];
+}
+
+function lineTraces({ series, bars }, hidden) {
+  // Plotly draws later traces on top.
+  const shown = series.filter(({ name }) => !hidden.has(name)).sort((a, b) => (a.role === "data") - (b.role === "data"));
+  const bar = ({ x, y, color, role }) => (
+    { type: "bar", x, y, width: data.barWidth, marker: { color, opacity: role === "data" ? 0.5 : 0.2 }, hoverinfo: "skip" }
+  );
+  return [...shown.filter(({ role }) => bars && role !== "reference").map(bar), ...shown.flatMap(seriesTraces)];
 }
 
 function heatMapTraces({ y, steps, edges, values, limits, stand_in }) {
@@ -109,7 +119,7 @@ function heatMapTraces({ y, steps, edges, values, limits, stand_in }) {
     x: marked.map(([step]) => step),
     y: marked.map(([, row]) => row),
     mode: "markers",
-    marker: { symbol: "diamond", size: 3.5, color: "white", line: { color: "black", width: 0.4 } },
+    marker: { symbol: "diamond", size: steps.length > 30 ? 3.5 : 7, color: "white", line: { color: "black", width: 0.4 } },
     hoverinfo: "skip",
   };
   return [map, marks];
@@ -122,21 +132,19 @@ function drawPanel(plot, panel, hidden) {
     margin: { l: 52, r: 12, t: 10, b: 40 },
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#1c2530" },
     showlegend: false,
+    barmode: "overlay",
     hovermode: "closest",
     hoverlabel: { bgcolor: "white", bordercolor: "#8a949e", font: { color: "#1c2530" }, align: "left" },
     dragmode: TOUCH ? false : "zoom",
     xaxis: axisLayout(panel.x, true),
     yaxis: axisLayout(panel.y, false),
   };
-  // Plotly draws later traces on top.
-  const shown = () => panel.series.filter(({ name }) => !hidden.has(name))
-    .sort((a, b) => (a.role === "data") - (b.role === "data"));
   waiting++;
   document.body.ariaBusy = true;
   queue = queue.then(async () => {
     await new Promise((resume) => setTimeout(resume));
     if (plot.isConnected) {
-      await Plotly.react(plot, panel.series ? shown().flatMap(seriesTraces) : heatMapTraces(panel), layout, CONFIG);
+      await Plotly.react(plot, panel.series ? lineTraces(panel, hidden) : heatMapTraces(panel), layout, CONFIG);
     }
     document.body.ariaBusy = --waiting > 0;
   });
@@ -170,16 +178,17 @@ function chartFigure(chart, withTitle) {
   draw();
   const panels = chart.panels.map(({ title }, at) => element("div", {}, element("h4", {}, title), plots[at]));
   return element("figure", {},
-    withTitle && chart.title ? element("h3", {}, chart.title) : "",
+    element("h3", {}, withTitle ? chart.title : ""),
     element("div", { className: "legend" }, ...chart.legend.map((series) => legendEntry(series, toggle))),
-    element("div", { className: "panels" }, ...panels),
+    element("div", { className: "pairs" }, ...panels),
     element("figcaption", {}, chart.caption));
 }
 
 for (const [id, charts] of Object.entries(data.sections)) {
   const section = document.getElementById(id);
   if (charts.length <= MOST_STACKED) {
-    section.append(...charts.map((chart) => chartFigure(chart, true)));
+    const className = charts.every((chart) => chart.panels.length === 1) ? "pairs" : "";
+    section.append(element("div", { className }, ...charts.map((chart) => chartFigure(chart, true))));
     continue;
   }
   const holder = element("div");
