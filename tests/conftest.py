@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 from types import SimpleNamespace
@@ -31,4 +32,7 @@ def cli(capsys):
             main([str(argument) for argument in arguments])
         return SimpleNamespace(status=stop.value.code, **capsys.readouterr()._asdict())
 
-    return run
+    yield run
+    logger = logging.getLogger("manicap")
+    logger.setLevel(logging.NOTSET)
+    logger.handlers.clear()

@@ -48,22 +48,29 @@ def test_other_lengths_are_cut_or_padded_about_the_centre():
     torch.testing.assert_close(network(clip[:, :4000]), network(functional.pad(clip[:, :4000], (2000, 2000))))
 
 
-@pytest.mark.parametrize("layer", ["conv1", "pool1", "conv2", "pool2", "conv5", "pool5"])
+@pytest.mark.parametrize("layer", ["conv1", "pool1", "conv2", "pool2", "conv5"])
 def test_frame_times_are_the_centres_of_receptive_fields(layer):
-    network = narrow()
+    network = narrow().double()  # single precision's rounding would look like a response
     for weights in network.parameters():
         weights.data = weights.data.abs()
     # Picture j is lit in column j alone; a frame sees the columns that change it.
-    pictures = torch.cat([torch.eye(256), torch.zeros(1, 256)])[:, None, :].expand(-1, 256, -1)
+    pictures = torch.cat([torch.eye(256), torch.zeros(1, 256)]).double()[:, None, :].expand(-1, 256, -1)
     found = torch.cat(
         [activations(network, part, run=network.from_features)[layer] for part in pictures.split(16)]
     )
-    frame = found.shape[3] // 2 - (layer == "pool5")
+    frame = found.shape[3] // 2
     (seen,) = np.nonzero((found[:-1, ..., frame] - found[-1, ..., frame]).abs().amax((1, 2)).numpy() > 1e-6)
     times = network.frame_times(layer, 32000)
     assert len(times) == found.shape[network.time_axes[layer]]
     assert times[frame] == pytest.approx(((seen[0] + seen[-1]) / 2 + 0.5) / 256 * 2000)
     np.testing.assert_allclose(network.frame_times(layer, 48000), times + 500)
+
+
+def test_the_last_pool_is_centred_on_every_other_frame():
+    # Its receptive fields all pass an edge of the picture, so the test above cannot find their centres.
+    network = narrow()
+    pooled = network.pool5(torch.tensor(network.frame_times("conv5", 32000))[None, None])[0, 0]
+    np.testing.assert_allclose(network.frame_times("pool5", 32000)[1:-1], pooled[1:-1])
 
 
 def test_weights_come_from_rng_alone():

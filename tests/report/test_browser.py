@@ -109,7 +109,7 @@ def test_every_panel_is_drawn_and_legible(page):
                 width: area.width,
                 height: area.height,
                 font: Math.min(...labels.map(text => parseFloat(getComputedStyle(text).fontSize))),
-                cut: labels.filter(text => outside(text.getBoundingClientRect())).map(text => text.textContent),
+                cut: labels.filter(t => outside(t.getBoundingClientRect())).map(t => t.textContent),
             };
         })"""
     )
@@ -124,9 +124,9 @@ def test_every_panel_is_drawn_and_legible(page):
 
 def test_names_stay_text_in_the_page(laptop):
     assert laptop.title() == "Manifold capacity: </title><u>net"
-    assert texts(laptop, "#layers .plot >> nth=0 >> .xtick") == LAYERS
-    assert texts(laptop, "#heatmap .plot >> nth=0 >> .ytick") == LAYERS
-    assert texts(laptop, "#steps .legend button")[:4] == LAYERS
+    assert texts(laptop, "#layers .plot >> nth=0 >> .xtick text") == LAYERS
+    assert texts(laptop, "#heatmap .plot >> nth=0 >> .ytick text") == LAYERS
+    assert [text.strip() for text in texts(laptop, "#steps .legend button")[:4]] == LAYERS
     assert sorted(texts(laptop, "#manifolds td:first-child")) == sorted(LABELS)
     assert {LABELLING, *LAYERS, "<i>failed</i>"} <= set(texts(laptop, "#cells td"))
     assert "</td>" in texts(laptop, "#settings td")

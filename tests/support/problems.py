@@ -16,10 +16,10 @@ KINDS = [
 ]
 
 
-def awkward_points(kind, seed):
+def awkward_points(kind, seed, size=1):
     """Points (n, N) and their manifolds' indices."""
     rng = np.random.default_rng(seed)
-    n_manifolds = rng.integers(2, 9)
+    n_manifolds = rng.integers(2, 9) * size
     codes = np.repeat(np.arange(n_manifolds), rng.integers(1, 12, n_manifolds))
     n_features = rng.integers(2, 2 * len(codes) + 3)
     points = rng.standard_normal((len(codes), n_features))

@@ -70,7 +70,7 @@ class Feed:
         parameters = signature.parameters.values()
         slots = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
         kinds = {p.kind for p in parameters}
-        arrays = [f for f, v in fields.items() if isinstance(v, Packed) or getattr(v, "ndim", 0)]
+        arrays = [f for f, v in fields.items() if isinstance(v, Packed) or getattr(v, "ndim", 0) > 0]
         if not arrays:
             types = ", ".join(type(value).__name__ for value in fields.values())
             raise InputError(
@@ -94,7 +94,7 @@ class Feed:
         data = [field for field in arrays if field in named and not is_mask(field)]
         if not self._positional and slots and not self._names.keys() & data:
             self._whole = len(data) > 1 or slots[0].name in ("batch", "features", "sample")
-            self._positional = [] if self._whole else data
+            self._positional = [] if self._whole else [*data]
             self._names |= {field: field for field in (named if self._whole else data)}
         elif inspect.Parameter.VAR_KEYWORD in kinds:
             self._names |= {field: field for field in named if field in arrays}
@@ -164,7 +164,8 @@ class Feed:
             return values
         tensors = [torch.as_tensor(value) for value in values]
         if field in self._packed:
-            return pack_sequence(tensors, enforce_sorted=False).to(self._device, self._dtype_for(tensors[0]))
+            moved = [tensor.to(self._device, self._dtype_for(tensor)) for tensor in tensors]
+            return pack_sequence(moved, enforce_sorted=False)
         batch = torch.stack(
             tensors, 0 if (is_scalar(first) and field != self.main) or is_mask(name) else self.axis
         )

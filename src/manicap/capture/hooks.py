@@ -35,7 +35,7 @@ def evaluating(model: nn.Module, *, seed: int = 0) -> Iterator[None]:
     flags = [module.training for module in modules]
     buffers = [dict(module._buffers) for module in modules]
     # An embedding with max_norm rescales its own weights whenever it is called.
-    changing = [*model.buffers(), *(m.weight for m in modules if getattr(m, "max_norm", None))]
+    changing: list[Any] = [*model.buffers(), *(m.weight for m in modules if getattr(m, "max_norm", None))]
     values = [(tensor, tensor.detach().clone()) for tensor in changing if not nn.parameter.is_lazy(tensor)]
     fast_path = torch.backends.mha.get_fastpath_enabled()
     with torch.no_grad(), torch.random.fork_rng(devices=[]):

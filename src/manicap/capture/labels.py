@@ -1,6 +1,7 @@
 """The labellings of the inputs: given beside them, or read from one of their fields."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -77,7 +78,7 @@ class Labellings:
 
     def collect(self, record: Record) -> None:
         for name, field in self.fields.items():
-            label = record[field]
+            label = record[field]  # type: ignore[index]
             if not is_scalar(label):
                 shape = tuple(label.shape) if hasattr(label, "shape") else label
                 raise InputError(
@@ -103,9 +104,9 @@ def find_field(option: str, field: Any, record: Record) -> Field:
 
 def _checked(labels: Any) -> np.ndarray:
     """The labels as an array, refused now rather than after the long run if Manifolds would refuse them."""
-    if np.iterable(labels) and not hasattr(labels, "__len__"):
+    if isinstance(labels, Iterator):
         labels = list(labels)
-    count = max(getattr(labels, "shape", None) or [len(labels) if np.iterable(labels) else 0])
+    count = max(getattr(labels, "shape", None) or [length_hint(labels)])
     if count == 0:
         raise InputError(f"labels must be a sequence with one label per input, but it is {labels!r}.")
     return Manifolds(np.zeros(count), labels).labels

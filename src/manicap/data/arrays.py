@@ -80,7 +80,7 @@ def encode_labels(labels: Any) -> tuple[tuple[Hashable, ...], np.ndarray]:
                 f"labels must hold one label per point, but its shape is {shape}. "
                 "For one-hot labels, pass labels.argmax(1)."
             )
-        labels = np.ravel(as_numbers(labels) if is_torch_array(labels) else labels)
+        labels = (as_numbers(labels) if is_torch_array(labels) else np.asarray(labels)).ravel()
     values = labels.tolist() if hasattr(labels, "tolist") else [_plain(label) for label in labels]
     index: dict[Hashable, int] = {}
     try:

@@ -40,7 +40,9 @@ class Checkpoint:
         path = Path(path)
         facts = read_facts(path)
         try:
-            speakers = {key: tuple(facts[key]) for key in ("training_speakers", "held_out_speakers")}
+            speakers: dict[str, Any] = {
+                key: tuple(facts[key]) for key in ("training_speakers", "held_out_speakers")
+            }
             others = {key: facts[key] for key in ("network", "epoch", "errors", "loss", "config", "labels")}
         except (KeyError, TypeError) as error:
             raise InputError(

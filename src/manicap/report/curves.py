@@ -164,7 +164,7 @@ def _panel(measure: str, x: Axis, lines: list[_Line], positions: list[np.ndarray
                 ends, floor = ends + np.array([-0.5, 0.5]) * (1 if x.names else 0.1), floor.repeat(2)
             floors[ends.tobytes() + floor.tobytes()] = Series(FLOOR, ends, floor, "#222222", role="reference")
     data = [drawn for drawn in series if drawn.role == "data"]
-    only_meanfield = all(np.array_equal(drawn.stand_in, np.isfinite(drawn.y)) for drawn in data)
+    only_meanfield = all(np.all(drawn.stand_in == np.isfinite(drawn.y)) for drawn in data)
     y = Axis("Manifolds per feature" * (measure in CAPACITIES), from_zero=measure in CAPACITIES or bars)
     return Lines(
         TITLES["meanfield_capacity" if only_meanfield else measure], x, y, [*series, *floors.values()], bars

@@ -103,7 +103,9 @@ def _course(group: Group, key: str, measure: str) -> Iterator[str]:
 
 def _geometry(group: Group, before: dict, after: dict, sign: int, span: str) -> Iterator[str]:
     """Theory says that capacity rises when radius, dimension or centre correlation fall."""
-    agree, oppose, still = [], [], []
+    agree: list[str] = []
+    oppose: list[str] = []
+    still: list[str] = []
     for measure in GEOMETRY:
         change = compare(before, after, [measure], _critical(group, len(GEOMETRY)))
         if change is None:
@@ -192,7 +194,8 @@ def _training(group: Group) -> Iterator[str]:
         tally = {"rises": 1, "falls": -1}
         counts = {verb: sum(change.sign == sign for change in moved.values()) for verb, sign in tally.items()}
         moves = [f"{verb} in {count(n, len(changes), 'layer')}" for verb, n in counts.items() if n]
-        yield f"{span}, {name} {listed(moves)}. The largest change is in {group.level('layer', layer)}, from {size}."
+        where = group.level("layer", layer)
+        yield f"{span}, {name} {listed(moves)}. The largest change is in {where}, from {size}."
     if most.measure in CAPACITIES:
         yield from _geometry(group, before[layer], after[layer], most.sign, "with training")
 
@@ -207,7 +210,8 @@ def _rankings(groups: list[Group]) -> Iterator[str]:
         peaks = [(group, group.latest.loc[group.latest[measure].idxmax()].to_dict()) for group in rivals]
         (best, top), *rest = sorted(peaks, key=lambda pair: -pair[1][measure])
         n_cells = sum(len(group.latest) for group in rivals)
-        lower, level = [], []
+        lower: list[str] = []
+        level: list[str] = []
         for group, peak in rest:
             critical = critical_value(best.repeats, group.repeats, n_comparisons=n_cells - 1)
             change = compare(peak, top, [measure], critical)

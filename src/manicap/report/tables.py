@@ -33,7 +33,8 @@ def plain(values: Any) -> list[Any]:
 
 def manifold_table(groups: list[Group]) -> dict[str, Any] | None:
     """Each cell's manifolds, with the keys by which the reader picks a cell. It opens at the first peak."""
-    cells, parts, start, opening = [], [], 0, None
+    cells: list[dict[str, Any]] = []
+    parts, start, opening = [], 0, None
     for group in groups:
         sizes = group.per_manifold.groupby("cell").size()
         keys = group.cells.loc[sizes.index, CELL_KEYS].to_dict("records")

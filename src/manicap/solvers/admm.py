@@ -193,7 +193,7 @@ def _feasible_pair(
     for row in range(state.shape[0]):
         positive = negative = 0.0
         for i in range(state.shape[1]):
-            z = state[row, i] if signs[row, i] * state[row, i] > 0 else np.float32(0)
+            z = float(state[row, i]) if signs[row, i] * state[row, i] > 0 else 0.0
             primal[row, i] = z
             dual[row, i] = penalty[i] * (state[row, i] - z)
             positive += z if z > 0 else 0.0

@@ -10,8 +10,9 @@ from numba.core import event
 _OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
 
 kernel: Any = numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)
-# A part of a kernel. Python cannot call it, which shortens compilation.
-part: Any = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+# A part of a kernel. Python cannot call it, which shortens compilation. Each kernel inlines its own copy:
+# a shared one would round differently depending on which kernel was compiled or loaded first.
+part: Any = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 
 
 class _Announcer(event.Listener):

@@ -162,7 +162,7 @@ def _speak(lines: list[_Line]) -> Iterator[tuple[np.ndarray, int, list[Any]]]:
     command = [
         sys.executable,
         "-I",
-        script,
+        str(script),
         espeakng_loader.get_library_path(),
         espeakng_loader.get_data_path(),
     ]

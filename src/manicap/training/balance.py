@@ -21,13 +21,21 @@ def balance(clips: pd.DataFrame, heads: Sequence[str], rng: np.random.Generator)
     """
     # A table of words by speakers has sides that grow with the square root of its cells.
     scale = min(1, math.sqrt(len(clips) / _PAPER_CLIPS))
-    kept = clips.iloc[rng.permutation(len(clips))]
     rules = [_Rules(clips, head, scale) for head in heads]
-    size = None
-    while size != len(kept):  # dropping a word can leave a speaker short, and so on
-        size = len(kept)
+    eligible = clips.iloc[rng.permutation(len(clips))]
+    while True:
+        # Dropping a word can leave a speaker short. But it also frees room under the speakers' caps, so
+        # only the worse half of the short classes go at a time, and the caps are then applied afresh.
+        kept, size = eligible, None
+        while size != len(kept):
+            size = len(kept)
+            for rule in rules:
+                kept = rule.capped(kept)
+        n_eligible = len(eligible)
         for rule in rules:
-            kept = rule.apply(kept)
+            eligible = eligible[~eligible[rule.head].isin(rule.shortest(eligible, kept))]
+        if len(eligible) == n_eligible:
+            break
     for rule in rules if len(kept) < len(clips) else []:
         logger.info(
             f"Kept {kept[rule.head].nunique():,} of {clips[rule.head].nunique():,} {rule.head}s and "
@@ -48,13 +56,17 @@ class _Rules:
         self.most_clips = max(round(_MOST_CLIPS * scale), math.ceil(sizes.median()), self.fewest_clips)
         self.share = max(_LARGEST_SHARE, 2 / partners.max())
 
-    def apply(self, clips: pd.DataFrame) -> pd.DataFrame:
+    def capped(self, clips: pd.DataFrame) -> pd.DataFrame:
         # A partner's first clips come before anyone's second, so cutting a class keeps it varied.
         take = clips.groupby([self.head, self.partner]).cumcount()
         clips = clips.loc[take.sort_values(kind="stable").index]
         clips = clips[clips.groupby(self.head).cumcount() < self.most_clips]
         allowed = (self.share * clips.groupby(self.head)[self.partner].transform("size")).clip(lower=1)
-        clips = clips[take.loc[clips.index] + 1 <= allowed]
-        classes = clips.groupby(self.head)[self.partner]
-        enough = classes.transform("size") >= self.fewest_clips
-        return clips[enough & (classes.transform("nunique") >= self.fewest_partners)]
+        return clips[take.loc[clips.index] + 1 <= allowed]
+
+    def shortest(self, eligible: pd.DataFrame, kept: pd.DataFrame) -> pd.Index:
+        """The worse half of the eligible classes that have too few clips or partners in `kept`."""
+        classes = kept.groupby(self.head)[self.partner]
+        fill = np.minimum(classes.size() / self.fewest_clips, classes.nunique() / self.fewest_partners)
+        short = pd.Series(fill).reindex(eligible[self.head].unique(), fill_value=0).loc[lambda f: f < 1]
+        return short.index[short <= short.median()]

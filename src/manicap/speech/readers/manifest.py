@@ -5,6 +5,7 @@ import io
 import math
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from manicap.errors import InputError
 from manicap.speech.corpus import Utterance
@@ -114,7 +115,7 @@ def _read_rows(path: Path) -> dict[int, Row]:
     text = read_text(path)
     for delimiter in ",;\t|":
         # Common Voice's tab-separated sentences hold stray quotation marks.
-        quoting = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
+        quoting: Any = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, quoting=quoting, skipinitialspace=True)
         try:
             lines = [(reader.line_num, [cell.strip().strip('"') for cell in cells]) for cells in reader]

@@ -1,0 +1,248 @@
+"""The functions of the authors' `mftma` package, under their own names, on manicap's measures.
+
+Manifolds are lists of (N, M) arrays, a point per column. docs/mftma.md says where the numbers differ.
+"""
+
+import logging
+from collections import OrderedDict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import manicap
+from manicap.data.arrays import as_generator, as_numbers
+from manicap.data.manifolds import Manifolds
+from manicap.errors import InputError, check_count, needs_extra
+from manicap.measures.centers import CenterRank
+from manicap.measures.meanfield import anchor_points, check_margin
+from manicap.measures.shapes import normalized_shapes
+from manicap.parallel import serial_blas, thread_map
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+_INPUT = "layer_0_Input"
+
+
+def manifold_analysis_corr(
+    XtotT: Sequence[Any], kappa: float, n_t: int, t_vecs: Sequence[Any] | None = None, n_reps: int = 10
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, int]:
+    """Each manifold's capacity, radius and dimension; the centre correlation; and the centre rank K.
+
+    `n_reps` has no effect, since the search for the centre subspace has no random start.
+    """
+    return _analysis(Manifolds.from_arrays(XtotT), kappa, n_t, t_vecs, "auto")
+
+
+def manifold_analysis(
+    XtotT: Sequence[Any], kappa: float, n_t: int, t_vecs: Sequence[Any] | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each manifold's capacity, radius and dimension, without the correction for correlated centres."""
+    return _analysis(Manifolds.from_arrays(XtotT), kappa, n_t, t_vecs, 0)[:3]
+
+
+@serial_blas
+def each_manifold_analysis_D1(
+    sD1: Any, kappa: float, n_t: int, eps: float = 1e-8, t_vec: Any = None
+) -> tuple[float, float, float]:
+    """The capacity, radius and dimension of one manifold (D + 1, M), whose last row is all ones.
+
+    `t_vec` (D + 1, n_t) gives the Gaussian draws. `eps` has no effect.
+    """
+    check_margin(kappa)
+    lifted = as_numbers(sD1).astype(float)
+    if lifted.ndim != 2 or len(lifted) < 2 or not lifted.size or not np.isfinite(lifted).all():
+        raise InputError(f"sD1 must be a finite matrix (D + 1, M), but its shape is {lifted.shape}.")
+    if not np.allclose(lifted[-1], 1):
+        raise InputError("The last row of sD1 is the centre's coordinate, and must be all ones.")
+    draws = _draws(t_vec, len(lifted), n_t, np.random.default_rng(0))
+    capacity, radius, dimension = _geometry(lifted[None, :-1].mT, draws[None], kappa)[:, 0].tolist()
+    return capacity, radius, dimension
+
+
+def alldata_dimension_analysis(XtotT: Sequence[Any], perc: float = 0.90) -> tuple[float, int, int]:
+    """The participation ratio, the components that explain `perc` of the variance, and N."""
+    arrays = list(XtotT)
+    if len(arrays) == 1:  # labels play no part, but Manifolds needs two
+        arrays = np.array_split(as_numbers(arrays[0]), 2, axis=-1)
+    manifolds = Manifolds.from_arrays(arrays)
+    found = manicap.total_dimension(manifolds, explained=perc)
+    return found.participation_ratio, found.explained_variance_dimension, manifolds.n_features
+
+
+def manifold_simcap_analysis(
+    XtotT: Sequence[Any], n_rep: int, seed: int = 0
+) -> tuple[float, int, float, list[int], list[float]]:
+    """Empirical capacity, P, the critical dimension, some dimensions and the fraction separable at each."""
+    manifolds = Manifolds.from_arrays(XtotT)
+    found = manicap.empirical_capacity(manifolds, n_dichotomies=n_rep, rng=seed)
+    if found.reason:
+        logging.getLogger("manicap").warning("%s", found.reason)
+    curve = found.dimensions.tolist(), found.separable_fractions.tolist()
+    return found.capacity, manifolds.n_manifolds, found.critical_dimension, *curve
+
+
+def make_manifold_data(
+    dataset: Any, sampled_classes: int, examples_per_class: int, max_class: int | None = None, seed: int = 0
+) -> list["Tensor"]:
+    """A batch of inputs for each of some classes below `max_class`, from (input, label) pairs."""
+    with needs_extra("torch"):
+        import torch
+    check_count("sampled_classes", sampled_classes)
+    check_count("examples_per_class", examples_per_class)
+    n_classes = check_count("max_class", max_class or sampled_classes, least=sampled_classes)
+    generator = as_generator(seed)
+    chosen = np.sort(generator.choice(n_classes, sampled_classes, replace=False))
+    batches: dict[int, list[Tensor]] = {int(label): [] for label in chosen}
+    n_missing = sampled_classes * examples_per_class
+    for index in generator.permutation(len(dataset)).tolist():
+        sample, label = dataset[index]
+        batch = batches.get(int(label))
+        if batch is not None and len(batch) < examples_per_class:
+            batch.append(torch.as_tensor(sample))
+            if not (n_missing := n_missing - 1):
+                return [torch.stack(batch) for batch in batches.values()]
+    label, batch = min(batches.items(), key=lambda item: len(item[1]))
+    raise InputError(
+        f"Class {label} has {len(batch)} examples, but examples_per_class is {examples_per_class}."
+    )
+
+
+def extractor(
+    model: "nn.Module",
+    data: Iterable["Tensor"],
+    layer_nums: Collection[int] | None = None,
+    layer_types: Collection[str] | None = None,
+) -> OrderedDict[str, list[np.ndarray]]:
+    """For the input and each leaf module, named as in layer_3_ReLU, its output for each batch of `data`."""
+    from manicap.capture.hooks import evaluating, watching
+
+    modules = _numbered_leaves(model, layer_nums, layer_types)
+    found: OrderedDict[str, list[np.ndarray]] = OrderedDict()
+
+    def keep(name: str, tensor: "Tensor") -> None:
+        found.setdefault(name, []).append(as_numbers(tensor).copy())
+
+    with evaluating(model):
+        for batch in data:
+            keep(_INPUT, batch)
+            with watching(modules, keep):
+                model(batch.clone())  # the first layer may work in place
+    return found
+
+
+def analyze(
+    model: "nn.Module",
+    dataset: Any,
+    sampled_classes: int = 50,
+    examples_per_class: int = 50,
+    kappa: float = 0,
+    n_t: int = 300,
+    n_reps: int = 1,
+    max_class: int | None = None,
+    projection: bool = True,
+    projection_dimension: int = 5000,
+    layer_nums: Collection[int] | None = None,
+    layer_types: Collection[str] | None = None,
+    verbose: bool = True,
+    cuda: bool = True,
+    seed: int = 0,
+) -> OrderedDict[str, dict[str, Any]]:
+    """Sample a dataset, and give `manifold_analysis_corr` of each layer.
+
+    Wide layers are measured exactly and the model runs where it is, so `projection`,
+    `projection_dimension` and `cuda` have no effect; nor has `n_reps`.
+    """
+    from manicap.capture.layers import INPUT, named_modules
+
+    check_margin(kappa)
+    check_count("n_t", n_t, least=2)
+    names: dict[Any, str] = {INPUT: _INPUT} if _is_chosen(0, "Input", layer_nums, layer_types) else {}
+    names |= {leaf: name for name, leaf in _numbered_leaves(model, layer_nums, layer_types).items()}
+    batches = make_manifold_data(dataset, sampled_classes, examples_per_class, max_class, seed)
+    labels = np.repeat(np.arange(sampled_classes), examples_per_class)
+    layers = manicap.extract(model, [x for batch in batches for x in batch], labels, layers=names, rng=seed)
+    modules = named_modules(model)
+    results: OrderedDict[str, dict[str, Any]] = OrderedDict()
+    for layer, manifolds in layers.items():
+        path, mark, call = layer.partition("#")
+        name = names[modules.get(path, INPUT)] + mark + call
+        if verbose:
+            print(f"Analyzing {name}")
+        values = (*_analysis(manifolds, kappa, n_t, None, "auto", seed), manifolds.n_features)
+        keys = ("capacity", "radius", "dimension", "correlation", "K", "feature dimension")
+        results[name] = dict(zip(keys, values, strict=True))
+    return results
+
+
+@serial_blas
+def _analysis(
+    manifolds: Manifolds,
+    kappa: float,
+    n_t: int,
+    t_vecs: Sequence[Any] | None,
+    center_rank: CenterRank,
+    seed: int = 0,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, int]:
+    check_margin(kappa)
+    if t_vecs is not None and len(t_vecs) != manifolds.n_manifolds:
+        raise InputError(f"t_vecs has {len(t_vecs)} arrays for {manifolds.n_manifolds} manifolds.")
+    shapes = normalized_shapes(manifolds, center_rank, check_count("n_t", n_t), None)
+    table = np.empty((3, manifolds.n_manifolds))
+
+    def measure(group: tuple[np.ndarray, np.ndarray]) -> None:
+        members, points = group
+        source = np.random.default_rng([seed, members[0]])
+        draws = [
+            _draws(None if t_vecs is None else t_vecs[i], points.shape[2] + 1, n_t, source) for i in members
+        ]
+        table[:, members] = _geometry(points, np.stack(draws), kappa)
+
+    thread_map(measure, shapes.groups, None)
+    return table[0], table[1], table[2], shapes.center_correlation, shapes.center_rank
+
+
+def _draws(given: Any, size: int, n_t: int, generator: np.random.Generator) -> np.ndarray:
+    """Gaussian draws (n_t, size), unless the caller gave them, a draw per column."""
+    if given is None:
+        return generator.standard_normal((check_count("n_t", n_t), size))
+    draws = as_numbers(given).astype(float)
+    if draws.ndim != 2 or len(draws) != size or draws.shape[1] < n_t:
+        raise InputError(f"The given draws must have the shape {(size, n_t)}, but it is {draws.shape}.")
+    return draws.T[:n_t]
+
+
+def _geometry(points: np.ndarray, draws: np.ndarray, kappa: float) -> np.ndarray:
+    """Capacity, and mftma's own variants of the radius and the dimension (3, group)."""
+    anchors, distances = anchor_points(points, draws, kappa)
+    directions = draws[..., :-1]
+    lengths = np.linalg.norm(anchors, axis=2) * np.linalg.norm(directions, axis=2)
+    cosines = np.vecdot(anchors, directions) / np.where(lengths > 0, lengths, 1)
+    with np.errstate(divide="ignore"):  # a few draws may all miss a manifold
+        capacity = 1 / distances.mean(axis=1)
+    radius = np.sqrt(anchors.var(axis=1).sum(axis=1))
+    return np.stack([capacity, radius, points.shape[2] * cosines.mean(axis=1) ** 2])
+
+
+def _numbered_leaves(
+    model: "nn.Module", numbers: Collection[int] | None, types: Collection[str] | None
+) -> dict[str, "nn.Module"]:
+    def leaves(module: "nn.Module") -> Iterator["nn.Module"]:
+        yield from [leaf for child in module.children() for leaf in leaves(child)] or [module]
+
+    if numbers is not None and types is not None:
+        raise InputError("Give layer_nums or layer_types, not both.")
+    # A module that stands in two places goes by its later number.
+    last = {leaf: number for number, leaf in enumerate(leaves(model), 1)}
+    return {
+        f"layer_{number}_{type(leaf).__name__}": leaf
+        for leaf, number in last.items()
+        if _is_chosen(number, type(leaf).__name__, numbers, types)
+    }
+
+
+def _is_chosen(
+    number: int, kind: str, numbers: Collection[int] | None, types: Collection[str] | None
+) -> bool:
+    return (numbers is None or number in numbers) and (types is None or kind in types)
