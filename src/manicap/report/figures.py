@@ -33,9 +33,7 @@ def plot(runs: Runs, kind: str | None = None, **options: Any) -> "Figure":
 
 def save_figures(runs: Runs, stem: str | Path, *, format: str = "pdf") -> list[Path]:
     """Save every kind of figure that the results allow, as `stem`-KIND.`format`."""
-    import matplotlib.pyplot as plt
-
-    from manicap.report.paper import draw
+    from manicap.report.paper import save
 
     groups = gather(runs)
     paths = []
@@ -43,9 +41,7 @@ def save_figures(runs: Runs, stem: str | Path, *, format: str = "pdf") -> list[P
         if found := build(groups, kind, main_measures(groups), every_epoch=False):
             path = Path(f"{stem}-{kind}.{format}").expanduser()
             path.parent.mkdir(parents=True, exist_ok=True)
-            figure = draw(found)
-            figure.savefig(path, dpi=300)
-            plt.close(figure)
+            save(found, path)
             paths.append(path)
     return paths
 

@@ -1,6 +1,7 @@
 """Draw charts with matplotlib, at the width of a journal's page."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -45,6 +46,14 @@ def draw(charts: Sequence[Chart]) -> Figure:
     for index, chart in enumerate(charts):
         _draw_chart(figure.add_subfigure(places[divmod(index, n_columns)]), chart, width / n_columns)
     return figure
+
+
+def save(charts: Sequence[Chart], *paths: Path) -> None:
+    """Draw the charts as one figure, and write it in the format of each path."""
+    figure = draw(charts)
+    for path in paths:
+        figure.savefig(path, dpi=300)
+    plt.close(figure)
 
 
 def draw_panel(axes: Axes, panel: Lines | HeatMap) -> None:

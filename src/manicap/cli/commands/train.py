@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from manicap.cli.options import Format, OutputFormat, Seed
+from manicap.cli.output import print_table
 
 _BY_RECIPE = "by the recipe"
 
@@ -73,16 +74,5 @@ def train(
         out=out,
         rng=seed,
     )
-    if format == OutputFormat.csv:
-        print(run.to_pandas().to_csv(index=False, lineterminator="\n"), end="")
-    elif format == OutputFormat.json:
-        print(run.to_pandas().to_json(orient="records", indent=2))
-    else:
-        measure = [
-            "manicap",
-            "speech",
-            run.folder,
-            test or corpus,
-            *(["--alignments", alignments] if alignments else []),
-        ]
-        print(f"{run}\n\nTo measure it: {shlex.join(map(str, measure))}")
+    measure = ["manicap", "speech", run.folder, test or corpus, *(["--alignments", alignments] * bool(alignments))]
+    print_table(run.to_pandas(), f"{run}\n\nTo measure it: {shlex.join(map(str, measure))}", format)

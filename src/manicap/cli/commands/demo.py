@@ -1,0 +1,21 @@
+"""`manicap demo`: the paper in miniature."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import manicap
+from manicap.cli import options
+from manicap.cli.output import print_results
+
+
+def demo(
+    out: Annotated[
+        Path, Option(metavar="FOLDER", help="Where the speech, the network and report.html go.")
+    ] = Path("demo"),
+    seed: options.Seed = 0,
+    format: options.Format = options.OutputFormat.table,
+) -> None:
+    """Train a small network on generated speech and see it untangle words. Nothing is downloaded."""
+    print_results(manicap.experiments.demo(out, rng=seed), format)

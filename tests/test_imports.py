@@ -1,0 +1,41 @@
+"""What each way in loads, in a fresh interpreter."""
+
+import subprocess
+import sys
+
+import pytest
+
+import manicap as mc
+
+MEASURE = "import manicap as mc; m = mc.synthetic.gaussian(4, 3, 20);"
+
+
+def run(code):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("import manicap", "numpy numba pandas torch"),
+        ("import manicap.cli.main", "numpy numba pandas torch"),
+        (MEASURE + "mc.capacity(m); mc.meanfield(m)", "pandas torch matplotlib scipy.stats"),
+        (MEASURE + "mc.analyze(m); mc.mftma.manifold_analysis_corr", "torch matplotlib plotly"),
+    ],
+)
+def test_nothing_heavy_is_loaded_before_it_is_needed(code, unwanted):
+    loaded = run(f"{code}; import sys; print(*sys.modules)").stdout.split()
+    assert "manicap" in loaded and not set(unwanted.split()) & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("use", "extra"),
+    [("extract", "torch"), ("mftma.extractor(0, 0)", "torch"), ("training", "speech"), ("networks", "speech")],
+)
+def test_a_missing_extra_gives_the_command_that_installs_it(use, extra):
+    error = run(f"import sys; sys.modules['torch'] = None; import manicap; manicap.{use}").stderr
+    assert f'pip install ".[{extra}]"' in error.splitlines()[-1]
+
+
+def test_every_public_name_loads():
+    assert all(getattr(mc, name) is not None for name in mc.__all__)

@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import manicap as mc
+from manicap import mftma
+
+
+def arrays(sizes=(6, 9, 6, 7, 8, 6), n_features=60):
+    generator = np.random.default_rng(0)
+    return [generator.standard_normal((n_features, 1)) + generator.standard_normal((n_features, m)) for m in sizes]
+
+
+def test_single_manifolds_give_the_authors_values(shared):
+    with np.load(shared / "reference" / "anchors.npz") as saved:
+        cases = {name.split("/")[0] for name in saved}
+        assert len(cases) == 10
+        for case in cases:
+            points, draws, margin = (saved[f"{case}/{name}"] for name in ("points", "draws", "margin"))
+            found = mftma.each_manifold_analysis_D1(points, margin, 100, t_vec=draws)
+            assert found[0] == pytest.approx(saved[f"{case}/expected"][0], abs=1e-6), case
+            assert found == pytest.approx(saved[f"{case}/expected"], abs=1e-4), case
+
+
+@pytest.mark.parametrize(
+    ("analysis", "rank"), [(mftma.manifold_analysis_corr, "auto"), (mftma.manifold_analysis, 0)]
+)
+def test_capacities_are_manicaps_in_the_order_of_the_arrays(analysis, rank):
+    capacity, radius, dimension, *rest = analysis(arrays(), 0.2, 20_000)
+    ours = mc.meanfield(mc.Manifolds.from_arrays(arrays()), n_draws=20_000, margin=0.2, center_rank=rank)
+    np.testing.assert_allclose(capacity, ours.per_manifold.capacity, rtol=0.04)
+    assert radius.shape == dimension.shape == (6,)
+    assert rest == ([ours.center_correlation, ours.center_rank] if rank else [])
+
+
+def test_given_draws_are_used():
+    draws = [np.random.default_rng(1).standard_normal((x.shape[1] + 1, 50)) for x in arrays()]
+    once, doubled = (mftma.manifold_analysis(arrays(), 0, 50, [s * t for t in draws])[0] for s in (1, 2))
+    np.testing.assert_allclose(once, 4 * doubled, rtol=1e-6)
+    with pytest.raises(mc.InputError, match=r"shape \(10, 50\)"):
+        mftma.manifold_analysis(arrays(), 0, 50, [draws[0]] * 6)
+
+
+def test_total_dimension_and_simulated_capacity():
+    manifolds = mc.Manifolds.from_arrays(arrays())
+    expected = (*vars(mc.total_dimension(manifolds, explained=0.8)).values(), 60)
+    assert mftma.alldata_dimension_analysis(arrays(), perc=0.8) == expected
+    assert mftma.alldata_dimension_analysis([np.hstack(arrays())], 0.8) == expected
+    capacity, n_manifolds, critical, dimensions, fractions = mftma.manifold_simcap_analysis(arrays(), 21, seed=3)
+    assert capacity == n_manifolds / critical == mc.empirical_capacity(manifolds, n_dichotomies=21, rng=3).capacity
+    assert np.interp(critical, dimensions, fractions) == pytest.approx(0.5)
+
+
+@pytest.fixture
+def dataset():
+    labels = torch.arange(120) % 10
+    noise = torch.randn(120, 2, 6, 6, generator=torch.Generator().manual_seed(0))
+    return torch.utils.data.TensorDataset(labels[:, None, None, None] + 0.1 * noise, labels)
+
+
+class Twice(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body = nn.Sequential(nn.Conv2d(2, 3, 3), nn.ReLU(inplace=True), nn.Dropout())
+        self.squash, self.unused = nn.Tanh(), nn.Linear(2, 2)
+
+    def forward(self, images):
+        return self.squash(self.squash(self.body(images)))
+
+
+def test_manifold_data_holds_one_class_a_batch_and_follows_its_seed(dataset):
+    def classes(**options):
+        batches = mftma.make_manifold_data(dataset, 4, 5, **options)
+        assert all(batch.shape == (5, 2, 6, 6) and batch.std() < 0.2 for batch in batches)
+        return [round(batch.mean().item()) for batch in batches]
+
+    assert classes() == [0, 1, 2, 3]
+    assert classes(max_class=10, seed=1) == classes(max_class=10, seed=1) != classes(max_class=10, seed=2)
+    with pytest.raises(mc.InputError, match="has 12 examples"):
+        mftma.make_manifold_data(dataset, 4, 13)
+
+
+def test_the_extractor_keeps_what_later_layers_overwrite(dataset):
+    model, batches = Twice(), mftma.make_manifold_data(dataset, 3, 5)
+    found = mftma.extractor(model, batches)
+    kinds = ["0_Input", "1_Conv2d", "2_ReLU", "3_Dropout", "4_Tanh", "4_Tanh#2"]
+    assert list(found) == [f"layer_{kind}" for kind in kinds] and model.training
+    np.testing.assert_array_equal(found["layer_1_Conv2d"][2], model.body[0](batches[2]).detach())
+    np.testing.assert_array_equal(found["layer_3_Dropout"], found["layer_2_ReLU"])
+    assert list(mftma.extractor(model, batches, layer_types=["ReLU"])) == ["layer_0_Input", "layer_2_ReLU"]
+
+
+def test_analyze_is_the_other_functions_in_turn(dataset):
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        model = Twice()
+    results = mftma.analyze(model, dataset, 6, 5, n_t=50, verbose=False)
+    layers = mftma.extractor(model, mftma.make_manifold_data(dataset, 6, 5))
+    assert list(results) == list(layers)
+    expected = mftma.manifold_analysis_corr([x.reshape(5, -1).T for x in layers["layer_1_Conv2d"]], 0, 50)
+    for found, value in zip(results["layer_1_Conv2d"].values(), (*expected, 48), strict=True):
+        np.testing.assert_allclose(found, value, rtol=1e-3)
+    assert list(mftma.analyze(model, dataset, 6, 5, layer_nums=[2], verbose=False)) == ["layer_2_ReLU"]
