@@ -57,3 +57,10 @@ def test_spike_counts(tmp_path):
     capacity = table.pivot(index="layer", columns="control", values="capacity")
     assert list(capacity["none"].sort_values().index) == ["before", "0-100 ms", "200-300 ms", "100-200 ms"]
     assert capacity["none"]["before"] == pytest.approx(capacity["shuffled"]["before"], rel=0.15)
+
+
+def test_the_lecture(tmp_path):
+    table = run("lecture", tmp_path).query("layer == 'embedding' and control == 'none'")
+    before, after = table.sort_values("epoch").meanfield_capacity
+    assert after > 1.5 * before
+    assert (tmp_path / "attention.png").is_file()

@@ -30,7 +30,12 @@ def test_nothing_heavy_is_loaded_before_it_is_needed(code, unwanted):
 
 @pytest.mark.parametrize(
     ("use", "extra"),
-    [("extract", "torch"), ("mftma.extractor(0, 0)", "torch"), ("training", "speech"), ("networks", "speech")],
+    [
+        ("extract", "torch"),
+        ("mftma.extractor(0, 0)", "torch"),
+        ("training", "speech"),
+        ("networks", "speech"),
+    ],
 )
 def test_a_missing_extra_gives_the_command_that_installs_it(use, extra):
     error = run(f"import sys; sys.modules['torch'] = None; import manicap; manicap.{use}").stderr

@@ -9,7 +9,9 @@ from manicap import mftma
 
 def arrays(sizes=(6, 9, 6, 7, 8, 6), n_features=60):
     generator = np.random.default_rng(0)
-    return [generator.standard_normal((n_features, 1)) + generator.standard_normal((n_features, m)) for m in sizes]
+    return [
+        generator.standard_normal((n_features, 1)) + generator.standard_normal((n_features, m)) for m in sizes
+    ]
 
 
 def test_single_manifolds_give_the_authors_values(shared):
@@ -47,8 +49,14 @@ def test_total_dimension_and_simulated_capacity():
     expected = (*vars(mc.total_dimension(manifolds, explained=0.8)).values(), 60)
     assert mftma.alldata_dimension_analysis(arrays(), perc=0.8) == expected
     assert mftma.alldata_dimension_analysis([np.hstack(arrays())], 0.8) == expected
-    capacity, n_manifolds, critical, dimensions, fractions = mftma.manifold_simcap_analysis(arrays(), 21, seed=3)
-    assert capacity == n_manifolds / critical == mc.empirical_capacity(manifolds, n_dichotomies=21, rng=3).capacity
+    capacity, n_manifolds, critical, dimensions, fractions = mftma.manifold_simcap_analysis(
+        arrays(), 21, seed=3
+    )
+    assert (
+        capacity
+        == n_manifolds / critical
+        == mc.empirical_capacity(manifolds, n_dichotomies=21, rng=3).capacity
+    )
     assert np.interp(critical, dimensions, fractions) == pytest.approx(0.5)
 
 

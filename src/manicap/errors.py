@@ -1,6 +1,6 @@
 """The errors that manicap raises on purpose."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from numbers import Integral
 
@@ -38,3 +38,13 @@ def check_count(name: str, value: object, *, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, but it is {value!r}.")
     return int(value)
+
+
+def check_choice(name: str, value: str, choices: Collection[str]) -> str:
+    """Return an option that must be one of `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        *others, last = choices
+        raise InputError(
+            f"The {name} is {value!r}. It must be {', '.join(others)}{' or ' * bool(others)}{last}."
+        )
+    return value

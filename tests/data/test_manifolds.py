@@ -54,7 +54,9 @@ def test_a_projection_keeps_distances_roughly():
 
 def test_arrays_and_inner_products_give_the_same_manifolds():
     manifolds = numbered([3, 4, 2], 20)
-    arrays = {name: manifolds.points[rows] for name, rows in zip(manifolds.names, manifolds.members, strict=True)}
+    arrays = {
+        name: manifolds.points[rows] for name, rows in zip(manifolds.names, manifolds.members, strict=True)
+    }
     for other in (
         mc.Manifolds.from_arrays(arrays, feature_axis=1),
         mc.Manifolds.from_arrays(array.T for array in arrays.values()),

@@ -60,7 +60,9 @@ def test_threads_change_no_bit_and_nothing_global_is_touched(measure):
     before, state = points.copy(), np.random.get_state()[1].copy()  # noqa: NPY002
     options = {mc.empirical_capacity: {"n_dichotomies": 5}, mc.pairwise_capacity: {"n_draws": 9}}
     one, two = (measure(mc.Manifolds(points, labels), n_jobs=n, **options.get(measure, {})) for n in (1, 2))
-    np.testing.assert_equal(*((r.to_numpy() if measure is mc.pairwise_capacity else vars(r)) for r in (one, two)))
+    np.testing.assert_equal(
+        *((r.to_numpy() if measure is mc.pairwise_capacity else vars(r)) for r in (one, two))
+    )
     assert (points == before).all() and (np.random.get_state()[1] == state).all()  # noqa: NPY002
 
 

@@ -36,7 +36,7 @@ def test_single_points_have_the_exact_capacity_of_their_number(n_manifolds, expe
 
 
 def test_shuffled_labels_give_the_lower_bound():
-    manifolds = mc.synthetic.balls(40, 10, 600, radius=0.5, dimension=20)
+    manifolds = clusters(n_manifolds=40, n_points=10, n_features=600)
     found = mc.capacity(manifolds.shuffled())
     assert found.lower_bound == 2 / 10
     assert found.capacity == pytest.approx(2 / 10, rel=0.03)
@@ -50,7 +50,9 @@ def test_every_estimate_finds_the_capacity_of_balls(radius, dimension):
         assert found.capacity == pytest.approx(manifolds.known_capacity, rel=0.06)
     found = mc.empirical_capacity(manifolds)
     assert found.capacity == pytest.approx(manifolds.known_capacity, rel=0.06)
-    assert np.interp(found.critical_dimension, found.dimensions, found.separable_fractions) == pytest.approx(0.5)
+    assert np.interp(found.critical_dimension, found.dimensions, found.separable_fractions) == pytest.approx(
+        0.5
+    )
 
 
 @given(st.floats(0, 5), st.floats(0, 100))

@@ -8,7 +8,9 @@ import pytest
 import manicap as mc
 
 
-@pytest.fixture(scope="module", params=[(f, n) for f in ("words", "speakers") for n in (0, 4, 7, 12)], ids=str)
+@pytest.fixture(
+    scope="module", params=[(f, n) for f in ("words", "speakers") for n in (0, 4, 7, 12)], ids=str
+)
 def layer(request, shared):
     file, name = request.param[0], f"layer_{request.param[1]:02}"
     with np.load(shared / "reference" / f"{file}.npz") as saved:

@@ -18,7 +18,9 @@ def problems(request):
     for seed in range(25):
         points, codes = awkward_points(request.param, seed)
         generator = np.random.default_rng(seed)
-        found.append((mc.Manifolds(points, codes).cloud.factor(), dichotomies(codes, 4, generator), generator))
+        found.append(
+            (mc.Manifolds(points, codes).cloud.factor(), dichotomies(codes, 4, generator), generator)
+        )
     return found
 
 

@@ -86,9 +86,9 @@ def test_one_speaker_is_tested_on_further_utterances(words, tmp_path):
 @pytest.mark.parametrize(
     ("network", "options", "message"),
     [
-        ("resnet", {}, "cnn or deepspeech2"),
+        ("resnet", {}, "must be cnn, deepspeech2, mlp"),
         ("deepspeech2", {"task": "speaker"}, "must be text"),
-        ("deepspeech2", {"clip_seconds": 1}, "whole utterances"),
+        ("deepspeech2", {"clip_seconds": 1}, "takes no clip_seconds"),
         ("cnn", {"recipe": "big"}, "small or paper"),
         ("cnn", {"epochs": 0}, "epochs"),
         ("cnn", {"learning_rate": -1}, "learning_rate"),

@@ -95,14 +95,15 @@ def attributes(model: nn.Module) -> list[object]:
 def main_tensor(output: Any) -> Tensor | None:
     """The activations in an output: its first floating-point array, or failing that its first array."""
     other = None
-    for tensor in _tensors(output):
+    for tensor in tensors_in(output):
         if tensor.is_floating_point():
             return tensor
         other = tensor if other is None else other
     return other
 
 
-def _tensors(output: Any) -> Iterator[Tensor]:
+def tensors_in(output: Any) -> Iterator[Tensor]:
+    """Every array in an output, however it is wrapped."""
     if isinstance(output, PackedSequence):
         yield pad_packed_sequence(output, batch_first=True)[0]
     elif isinstance(output, Tensor):
@@ -111,7 +112,7 @@ def _tensors(output: Any) -> Iterator[Tensor]:
             yield torch.view_as_real(dense.resolve_conj()) if dense.is_complex() else dense
     else:
         for part in _parts(output):
-            yield from _tensors(part)
+            yield from tensors_in(part)
 
 
 def _parts(output: Any) -> list[Any]:

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 def print_results(results: "Results", format: OutputFormat) -> None:
     """Print a summary that fits the terminal, or the whole table."""
-    print_table(results.to_pandas(), results.summary(width=shutil.get_terminal_size((100, 24)).columns), format)
+    print_table(
+        results.to_pandas(), results.summary(width=shutil.get_terminal_size((100, 24)).columns), format
+    )
 
 
 def print_table(table: "pd.DataFrame", summary: str, format: OutputFormat) -> None:

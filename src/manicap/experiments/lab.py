@@ -22,10 +22,11 @@ FINAL = {"cnn": "relu6", "deepspeech2": "rnn5"}
 
 @dataclass(frozen=True, kw_only=True)
 class Scale:
-    """How large the experiments are. `cnn` and `deepspeech2` are options of `train`."""
+    """How large the experiments are. `cnn`, `deepspeech2` and `others` are options of `train`."""
 
     cnn: dict[str, Any]
     deepspeech2: dict[str, Any]
+    others: dict[str, Any] = field(default_factory=dict)
     n_manifolds: int
     n_points: int
     step_ms: float
@@ -120,6 +121,18 @@ class Lab:
             sets = [words.with_window(seconds, name=f"{seconds:g} s") for seconds in windows] or [words]
             self._measure(name, self.deepspeech2(), self.test_corpora[0], by=sets, **options)
         return self._studies[name]
+
+    def word_study(self, network: str) -> tuple[Run, Results]:
+        """Any speech network trained to name the words, and its word manifolds, each layer read whole."""
+        if network == "cnn":
+            run = self.cnn("word")
+        else:
+            options = self.scale.deepspeech2 if network == "deepspeech2" else self.scale.others
+            run = self._train(f"{network}-word", network, "words", noise=self.noise, **options)
+        if (name := f"{network}-word-whole") not in self._studies:
+            words = self.clips(self._unheard("words", run), "word")
+            self._measure(name, run, self.corpus("words"), by=words, reduce="flatten", epochs="last")
+        return run, self._studies[name]
 
     def every_kind(self) -> dict[str, Results]:
         """By test corpus, every measure of every kind of manifold in the trained Deep Speech 2."""

@@ -28,6 +28,8 @@ def demo(
     run = train("cnn", corpus, width=0.125, epochs=epochs, out=out / "run", rng=rng)
     logger.info("3 of 3: measuring it before and after training, on voices that it never heard.")
     voices = run.checkpoints[-1].held_out_speakers
-    clips = [choose_clips(corpus.select(speakers=voices), by, n_manifolds=n, n_points=m, rng=rng)
-        for by, n, m in [("word", n_words, len(voices)), ("speaker", len(voices), n_words)]]
+    clips = [
+        choose_clips(corpus.select(speakers=voices), by, n_manifolds=n, n_points=m, rng=rng)
+        for by, n, m in [("word", n_words, len(voices)), ("speaker", len(voices), n_words)]
+    ]
     return measure_speech(run.folder, corpus, by=clips, layers=_LAYERS, epochs=[0, "last"], rng=rng, out=out)

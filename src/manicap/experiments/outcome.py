@@ -22,7 +22,7 @@ class Claim(NamedTuple):
     figure: str
     claim: str
     found: str
-    held: bool
+    held: bool | None  # None for a finding that tests no claim
 
 
 @dataclass(frozen=True)

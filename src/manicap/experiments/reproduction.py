@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from manicap.errors import InputError
+from manicap.errors import InputError, check_choice
 from manicap.experiments.lab import SCALES, Lab, Scale
 from manicap.experiments.speech_models import as_items
 from manicap.report.paper import save
@@ -44,7 +44,8 @@ def reproduce(
     """Run some of the paper's experiments, by default all, and return its claims beside what was found.
 
     Args:
-        experiments: names from `EXPERIMENTS`, or figures such as "SM5".
+        experiments: names from `EXPERIMENTS`, or figures such as "SM5". "architectures", which is not
+            the paper's, compares all the speech networks on `words`.
         scale: "small" trains narrow networks, on generated speech unless corpora are given. "paper" trains
             the full-size ones with the paper's recipes, and needs corpora.
         words, sentences: the corpora that the CNNs and Deep Speech 2 are trained on.
@@ -53,22 +54,21 @@ def reproduce(
         out: gets each experiment's figures and claims, and the networks and studies that they share.
     """
     names = _chosen(experiments)
-    if not isinstance(scale, Scale) and scale not in SCALES:
-        raise InputError(f"The scale is {scale!r}. It must be {' or '.join(SCALES)}.")
+    sizes = scale if isinstance(scale, Scale) else SCALES[check_choice("scale", scale, SCALES)]
     tests = [test] if isinstance(test, str | Path) else list(test)
     for path in filter(None, [words, sentences, noise, *tests]):  # now, not after hours of training
         if not Path(path).expanduser().exists():
             raise InputError(f"There is no file or folder {path}.")
     claims = []
     with claimed(out) as folder:
-        sizes = scale if isinstance(scale, Scale) else SCALES[scale]
         lab = Lab(folder, sizes, words, sentences, tests, noise, rng)
         for number, name in enumerate(names, 1):
             logger.info(f"Experiment {number} of {len(names)}: {name}.")
-            outcome = importlib.import_module(f"{__package__}.paper.{name.replace('-', '_')}").run(lab)
+            module = f"paper.{name.replace('-', '_')}" if name in EXPERIMENTS else name
+            outcome = importlib.import_module(f"{__package__}.{module}").run(lab)
             for stem, charts in outcome.figures.items():
                 save(charts, folder / f"{stem}.pdf", folder / f"{stem}.png")
-            claims.append(pd.DataFrame(outcome.claims).astype({"held": bool}))
+            claims.append(pd.DataFrame(outcome.claims).astype({"held": "boolean"}))
             write_atomically(folder / f"{name}.csv", to_csv(claims[-1]))
     logger.info(f"Wrote the figures and the claims in {folder}.")
     return pd.concat(claims, ignore_index=True)
@@ -77,8 +77,9 @@ def reproduce(
 def _chosen(experiments: str | Iterable[str] | None) -> list[str]:
     spellings = {f"sm{figure}": name for name, figures in EXPERIMENTS.items() for figure in figures}
     asked = [str(item).lower().replace("_", "-") for item in as_items(experiments or EXPERIMENTS)]
-    if unknown := [name for name in asked if name not in EXPERIMENTS | spellings]:
+    names = [*EXPERIMENTS, "architectures"]
+    if unknown := [name for name in asked if name not in [*names, *spellings]]:
         raise InputError(
-            f"There is no experiment {unknown[0]!r}. Choose from {', '.join(EXPERIMENTS)}, or SM1 to SM18."
+            f"There is no experiment {unknown[0]!r}. Choose from {', '.join(names)}, or SM1 to SM18."
         )
     return list(dict.fromkeys(spellings.get(name, name) for name in asked))

@@ -65,6 +65,8 @@ def open_model(
         stages = [Stage(1 if untrained else None, lambda: network, partial(_weights_digest, network))]
         if untrained:
             logger.info("Epoch 0 is the untrained network, and epoch 1 the network as it was given.")
+    if not isinstance(network, SpeechNetwork):
+        raise InputError(f"{source} does not hear speech. Measure it with manicap.extract.")
     if untrained and stages[0].epoch != 0:
         latest = stages[-1]
         stages.insert(0, Stage(0, partial(network.untrained, rng=seed), lambda: f"{seed} {latest.digest()}"))

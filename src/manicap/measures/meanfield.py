@@ -93,7 +93,7 @@ def meanfield(
 
 
 def check_margin(margin: float) -> None:
-    if not (isinstance(margin, Real) and 0 <= margin < math.inf):
+    if not (isinstance(np.asarray(margin, dtype=object)[()], Real) and 0 <= margin < math.inf):
         raise InputError(f"margin must be a number of 0 or more, but it is {margin!r}.")
 
 

@@ -10,15 +10,11 @@ from typing import Any
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
-from torch import nn
 
 from manicap.errors import InputError
-from manicap.networks.cnn import CNN
-from manicap.networks.deepspeech2 import DeepSpeech2
+from manicap.networks.catalog import NETWORKS, name_of
 
 FORMAT = 1
-#: Each takes `rng`, and has a `config` of the other arguments that build it.
-NETWORKS: dict[str, Any] = {"cnn": CNN, "deepspeech2": DeepSpeech2}
 
 
 @dataclass(frozen=True)
@@ -57,10 +53,6 @@ class Checkpoint:
         return with_weights(NETWORKS[self.network], self.config, load_file(self.path), self.path)
 
 
-def name_of(network: nn.Module) -> str:
-    return next(name for name, kind in NETWORKS.items() if isinstance(network, kind))
-
-
 def save_checkpoint(
     path: Path,
     network: Any,
@@ -74,7 +66,7 @@ def save_checkpoint(
     facts = {
         "network": name_of(network),
         "config": network.config,
-        "labels": network.labels,
+        "labels": getattr(network, "labels", {}),
         "epoch": epoch,
         "errors": dict(errors),
         "loss": loss,

@@ -1,18 +1,17 @@
 """The word and speaker CNN of Table 1."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
 from manicap.errors import InputError
-from manicap.networks.contract import SpeechNetwork, seeded
-from manicap.networks.sizes import check_clip_seconds, check_width, scaled
+from manicap.networks.classifier import ClipClassifier
+from manicap.networks.contract import seeded
+from manicap.networks.sizes import check_width, scaled
 from manicap.speech.audio import SAMPLE_RATE
 from manicap.speech.frontends.cochleagram import SIZE, Cochleagram
-from manicap.speech.frontends.waveforms import as_waveforms
 
 # Each map's frames, and the cochleagram columns from one frame to the next and to the first one's centre.
 _MAPS = {
@@ -26,13 +25,8 @@ _FRAMES = {"cochleagram": (SIZE, 1, 0)} | {name: row for names, row in _MAPS.ite
 _TRUNK = [*list(_FRAMES)[1:], "fc6", "relu6", "dropout"]
 
 
-class CNN(SpeechNetwork):
-    """Names the word or the speaker at the centre of a clip, or both.
-
-    `labels` gives each head's classes, as in `{"word": [...], "speaker": [...]}`; the default is one head
-    for the paper's 793 words. `forward` returns `{head: (clips, classes)}`. A clip of another length than
-    `clip_seconds` is cut or padded about its centre, since resizing it would change the speed of speech.
-    """
+class CNN(ClipClassifier):
+    """The default `labels` are one head for the paper's 793 words."""
 
     def __init__(
         self,
@@ -42,11 +36,8 @@ class CNN(SpeechNetwork):
         clip_seconds: float = 2.0,
         rng: int | np.random.Generator = 0,
     ) -> None:
-        super().__init__()
         labels = {"word": [str(index) for index in range(793)]} if labels is None else labels
-        self.labels = {head: list(classes) for head, classes in labels.items()}
-        self.width, self.clip_seconds = check_width(width), check_clip_seconds(clip_seconds)
-        self._n_samples = round(clip_seconds * SAMPLE_RATE)
+        super().__init__(labels, clip_seconds, width=check_width(width))
         c1, c2, c3, c4, c5, units = (scaled(size, width) for size in (96, 256, 512, 1024, 512, 4096))
         with seeded(rng):
             # The padding is TensorFlow's SAME. For the max pools that is none before and one after.
@@ -71,33 +62,15 @@ class CNN(SpeechNetwork):
             self.dropout = nn.Dropout(0.5)
             self.logits = nn.ModuleDict({head: nn.Linear(units, len(c)) for head, c in self.labels.items()})
 
-    @property
-    def config(self) -> dict[str, Any]:
-        """The arguments that build this architecture."""
-        return {"labels": self.labels, "width": self.width, "clip_seconds": self.clip_seconds}
-
-    def forward(self, waveforms: torch.Tensor) -> dict[str, torch.Tensor]:
-        return self.from_features(self.features(waveforms))
-
     def features(self, waveforms: torch.Tensor) -> torch.Tensor:
-        """The front end alone: (clips, 256, 256)."""
-        waveforms = as_waveforms(waveforms)
-        missing = self._n_samples - waveforms.shape[1]
-        return self.cochleagram(nn.functional.pad(waveforms, (missing // 2, missing - missing // 2)))
+        return self.cochleagram(self.fitted(waveforms))
 
     def from_features(self, cochleagrams: torch.Tensor) -> dict[str, torch.Tensor]:
-        """Everything after the front end."""
         # These strides say "channels last", in which pooling and narrow convolutions are much faster.
         maps = cochleagrams.unsqueeze(3).permute(0, 3, 1, 2)
         for name in _TRUNK:
             maps = self.get_submodule(name)(maps.flatten(1) if name == "fc6" else maps)
         return {head: layer(maps) for head, layer in self.logits.items()}
-
-    @torch.no_grad()
-    def classify(self, waveforms: torch.Tensor) -> dict[str, list[str]]:
-        """Each head's most likely class for each clip."""
-        scores = self(waveforms)
-        return {head: [classes[i] for i in scores[head].argmax(1)] for head, classes in self.labels.items()}
 
     @property
     def time_axes(self) -> dict[str, int | None]:
@@ -110,8 +83,4 @@ class CNN(SpeechNetwork):
             raise InputError(f"{layer!r} has no time steps. These layers do: {', '.join(_FRAMES)}.")
         count, stride, first = _FRAMES[layer]
         columns = first + stride * np.arange(count) + 0.5
-        samples = columns * self._n_samples / SIZE - (self._n_samples - n_samples) // 2
-        return 1000 * samples / SAMPLE_RATE
-
-    def untrained(self, *, rng: int | np.random.Generator = 0) -> "CNN":
-        return CNN(**self.config, rng=rng).eval()
+        return 1000 * columns * self.n_samples / SIZE / SAMPLE_RATE + self.start_time(n_samples)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,6 +18,8 @@ class SpeechNetwork(nn.Module, ABC):
 
     #: The clip length in seconds that the network is built for, or None if it takes any.
     clip_seconds: float | None = None
+    #: The arguments, besides `rng`, that build this architecture.
+    config: dict[str, Any]
 
     @property
     @abstractmethod
@@ -30,9 +33,9 @@ class SpeechNetwork(nn.Module, ABC):
     def frame_times(self, layer: str, n_samples: int) -> np.ndarray:
         """The centre of each frame of `layer`, in milliseconds from the start of a clip of `n_samples`."""
 
-    @abstractmethod
     def untrained(self, *, rng: int | np.random.Generator = 0) -> "SpeechNetwork":
         """The same architecture with fresh random weights, in eval mode."""
+        return type(self)(**self.config, rng=rng).eval()
 
 
 @contextmanager

@@ -15,6 +15,8 @@ class FoldedConv2d(nn.Conv2d):
     """
 
     def forward(self, maps: torch.Tensor) -> torch.Tensor:
+        if not (maps.is_cpu and torch.backends.mkldnn.enabled):  # other kernels gain nothing
+            return super().forward(maps)
         height, stride, margin = self.kernel_size[0], self.stride[0], int(self.padding[0])
         fold = max(1, _FULL_VECTOR // self.out_channels)  # output rows in a block
         block = fold * stride  # input rows in a block

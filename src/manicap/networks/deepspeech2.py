@@ -1,41 +1,21 @@
 """Deep Speech 2 as in Table 2, with the strides of the code that the paper used."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from manicap.errors import InputError, check_count
 from manicap.networks.contract import SpeechNetwork, seeded
 from manicap.networks.convolution import FoldedConv2d
+from manicap.networks.recurrent import Bidirectional
 from manicap.networks.sizes import check_width, scaled
 from manicap.speech.frontends.spectrogram import HOP, Spectrogram
 
 #: The paper's 29 labels. The first is CTC's blank.
 CHARACTERS = "_'ABCDEFGHIJKLMNOPQRSTUVWXYZ "
-_CELLS = {"gru": nn.GRU, "lstm": nn.LSTM, "rnn": nn.RNN}
 _CONVOLUTIONS = ["conv1", "norm1", "hardtanh1", "conv2", "norm2", "hardtanh2"]
-
-
-class Bidirectional(nn.Module):
-    """A recurrent layer on (clips, frames, features) whose two directions are summed."""
-
-    def __init__(self, cell: str, n_inputs: int, n_units: int) -> None:
-        super().__init__()
-        self.cell = _CELLS[cell](n_inputs, n_units, batch_first=True, bidirectional=True)
-
-    def forward(self, frames: torch.Tensor, lengths: torch.Tensor | None = None) -> torch.Tensor:
-        if lengths is None:
-            states = self.cell(frames)[0]
-        else:
-            packed = pack_padded_sequence(frames, lengths.cpu(), batch_first=True, enforce_sorted=False)
-            states = pad_packed_sequence(
-                self.cell(packed)[0], batch_first=True, total_length=frames.shape[1]
-            )[0]
-        return states.unflatten(2, (2, -1)).sum(2)
 
 
 class FrameNorm(nn.BatchNorm1d):
@@ -63,11 +43,11 @@ class DeepSpeech2(SpeechNetwork):
         rng: int | np.random.Generator = 0,
     ) -> None:
         super().__init__()
-        if cell not in _CELLS:
-            raise InputError(f"cell is {cell!r}. It must be one of {', '.join(_CELLS)}.")
         self.labels = {"character": list(characters)}
         self.width, self.cell, self.n_layers = check_width(width), cell, check_count("n_layers", n_layers)
         self.n_units = scaled(800, width) if n_units is None else check_count("n_units", n_units)
+        sizes = {"width": self.width, "n_units": self.n_units, "n_layers": self.n_layers}
+        self.config = {"characters": list(characters), "cell": cell, **sizes}
         channels = scaled(32, width)
         with seeded(rng):
             self.spectrogram = Spectrogram()
@@ -83,12 +63,6 @@ class DeepSpeech2(SpeechNetwork):
                 self.add_module(f"rnn{index}", Bidirectional(cell, n_inputs, self.n_units))
                 self.add_module(f"rnn_norm{index}", FrameNorm(self.n_units))
             self.logits = nn.Linear(self.n_units, len(characters), bias=False)
-
-    @property
-    def config(self) -> dict[str, Any]:
-        """The arguments that build this architecture."""
-        sizes = {"width": self.width, "n_units": self.n_units, "n_layers": self.n_layers}
-        return {"characters": self.labels["character"], "cell": self.cell, **sizes}
 
     def forward(self, waveforms: torch.Tensor, lengths: torch.Tensor | None = None) -> torch.Tensor:
         lengths = None if lengths is None else torch.as_tensor(lengths)
@@ -147,9 +121,6 @@ class DeepSpeech2(SpeechNetwork):
             raise InputError(f"{layer!r} has no time steps. These layers do: {', '.join(self.time_axes)}.")
         times = 10.0 * np.arange(Spectrogram.n_frames(n_samples))
         return times if layer == "spectrogram" else times[::2]
-
-    def untrained(self, *, rng: int | np.random.Generator = 0) -> "DeepSpeech2":
-        return DeepSpeech2(**self.config, rng=rng).eval()
 
 
 def _spectrogram_frames(lengths: torch.Tensor | None) -> torch.Tensor | None:

@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 
 from manicap.errors import InputError
-from manicap.networks.checkpoint import NETWORKS, Checkpoint
+from manicap.networks.catalog import NETWORKS
+from manicap.networks.checkpoint import Checkpoint
 from manicap.networks.deepspeech_pytorch import load_deepspeech_pytorch
 
 RUN_FILE = "run.json"
 
 
 def load(source: str | Path, *, rng: int | np.random.Generator = 0) -> Any:
-    """A `SpeechNetwork` in eval mode.
+    """A network in eval mode.
 
     `source` is a checkpoint, the folder of a training run (its latest checkpoint), a deepspeech.pytorch v2
-    file, "cnn" or "deepspeech2" (full size, with random weights from `rng`), or a Hugging Face model.
+    file, a name in `NETWORKS` (full size, with random weights from `rng`), or a Hugging Face model.
     """
     path = Path(source).expanduser()
     if found := checkpoints(path):

@@ -8,8 +8,8 @@ from manicap.errors import InputError
 def check_width(width: float) -> float:
     if not isinstance(width, Real) or not 0 < width <= 4:
         raise InputError(
-            f"width is {width!r}. It is a multiple of the paper's size, above 0 and at most 4: "
-            "1 is the paper's network, and 0.125 trains in minutes on a laptop."
+            f"width is {width!r}. It is a multiple of the network's usual size, above 0 and at most 4. "
+            "At 0.125, the paper's networks train in minutes on a laptop."
         )
     return float(width)
 
@@ -21,5 +21,5 @@ def check_clip_seconds(seconds: float) -> float:
 
 
 def scaled(size: int, width: float) -> int:
-    """A layer of `size` units in a network `width` times as wide as the paper's."""
+    """A layer of `size` units in a network `width` times as wide as usual."""
     return max(1, round(size * width))

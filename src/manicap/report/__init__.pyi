@@ -1,5 +1,6 @@
 from .chart import Axis as Axis
 from .chart import Chart as Chart
+from .chart import HeatMap as HeatMap
 from .chart import Lines as Lines
 from .chart import Series as Series
 from .figures import charts as charts

@@ -27,7 +27,9 @@ class ConeProjector:
         # About where n × support² for the one method meets iterations × n² for the other.
         small = int(3.5 * np.sqrt(signs.shape[1]))
         tried = _by_active_set(factor.gram, signs[:2], linear[:2], np.zeros_like(linear[:2]), small)
-        self._admm = Admm(factor, signs, linear) if np.isnan(tried).any() else None
+        # Below that rank no support can be large, and a failure marks ill-conditioning, which ADMM hides.
+        large = factor.rank >= small and np.isnan(tried).any()
+        self._admm = Admm(factor, signs, linear) if large else None
 
     def squared_lengths(self, signs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """‖projection‖² for each row of `signs` (rows, n) and `targets` (rows, rank)."""

@@ -91,8 +91,9 @@ def align(corpus: Corpus, *, phones: bool = False, n_jobs: int | None = None) ->
     )
 
 
-def _cache_folder() -> Path:
-    return Path(os.environ.get("MANICAP_CACHE") or platformdirs.user_cache_dir("manicap"), "alignments")
+def cache_folder() -> Path:
+    """Where manicap keeps what it can make again."""
+    return Path(os.environ.get("MANICAP_CACHE") or platformdirs.user_cache_dir("manicap"))
 
 
 def _cache_file(utterance: Utterance) -> Path:
@@ -100,7 +101,7 @@ def _cache_file(utterance: Utterance) -> Path:
     state = audio.stat()
     key = (_FORMAT, str(audio), state.st_size, state.st_mtime_ns, utterance.offset, utterance.duration)
     name = hashlib.sha256(repr((key, utterance.text)).encode()).hexdigest()
-    return _cache_folder() / name[:2] / f"{name[2:32]}.json"
+    return cache_folder() / "alignments" / name[:2] / f"{name[2:32]}.json"
 
 
 def _with_times(utterance: Utterance, times: dict[str, Any]) -> Utterance:
@@ -119,7 +120,7 @@ def _align_all(utterances: list[Utterance], files: dict[Utterance, Path], n_jobs
     seconds = sum(utterance.duration for utterance in utterances)
     logger.warning(
         f"Aligning {counted(len(utterances), 'utterance')} ({seconds / 60:,.1f} min) as English with "
-        f"pocketsphinx. The times are kept in {_cache_folder()}."
+        f"pocketsphinx. The times are kept in {cache_folder() / 'alignments'}."
     )
     # Processes, since pocketsphinx holds the GIL.
     n_processes = min(thread_count(n_jobs), 1 + int(seconds // _SECONDS_A_PROCESS))

@@ -58,20 +58,21 @@ def generate_corpus(
     words: int | Sequence[str] = 20,
     n_voices: int = 60,
     n_utterances: int | None = None,
-    sentence_length: int = 1,
+    sentence_length: int | tuple[int, int] = 1,
     rng: Seed = 0,
 ) -> Corpus:
     """Write SPEAKER/NAME.wav files with words.ctm and phones.ctm into `folder`, and load them.
 
     `words` is a vocabulary, or how many of the paper's words to use. Each voice says `n_utterances` random
-    sequences of `sentence_length` words, by default enough to say every word once. A folder that already
-    holds the same corpus is loaded as it is.
+    sequences, by default enough to say every word once. `sentence_length` is their words, or the fewest and
+    the most. A folder that already holds the same corpus is loaded as it is.
     """
     folder = Path(folder)
     vocabulary = _vocabulary(words)
-    length = check_count("sentence_length", sentence_length)
+    fewest, most = np.broadcast_to(sentence_length, 2).tolist()
+    length = check_count("sentence_length", fewest), check_count("sentence_length", most, least=fewest)
     count = (
-        -(-len(vocabulary) // length) if n_utterances is None else check_count("n_utterances", n_utterances)
+        -(-len(vocabulary) // fewest) if n_utterances is None else check_count("n_utterances", n_utterances)
     )
     seed = int(as_generator(rng).integers(2**62))
     n_voices = check_count("n_voices", n_voices)
@@ -116,7 +117,7 @@ def _vocabulary(words: int | Sequence[str]) -> list[str]:
 
 
 def _script(
-    vocabulary: list[str], n_voices: int, count: int, length: int, generator: np.random.Generator
+    vocabulary: list[str], n_voices: int, count: int, length: tuple[int, int], generator: np.random.Generator
 ) -> list[_Line]:
     """Who says what. A voice is a variant, an accent, a pace and a pitch; the last two waver by utterance."""
     files = Path(espeakng_loader.get_data_path(), "voices", "!v").iterdir()
@@ -128,8 +129,9 @@ def _script(
         # Named after its variant, so that a network's training voices are known in another corpus too.
         speaker = re.sub(r"[\W_]", "", variants[place].lower()) + (f"x{lap + 1}" if lap else "")
         rate, pitch = generator.uniform(140, 190), generator.uniform(30, 70)
-        rounds = [generator.permutation(vocabulary) for _ in range(-(-count * length // len(vocabulary)))]
-        for number, words in enumerate(np.concatenate(rounds)[: count * length].reshape(count, length)):
+        ends = np.resize(np.arange(length[0], length[1] + 1), count).cumsum()
+        rounds = [generator.permutation(vocabulary) for _ in range(-(-ends[-1] // len(vocabulary)))]
+        for number, words in enumerate(np.split(np.concatenate(rounds), ends)[:-1]):
             pace, tone = round(rate * generator.uniform(0.9, 1.1)), round(pitch + generator.uniform(-6, 6))
             lines.append(_Line(f"{speaker}_{number:04}", words.tolist(), voice, pace, tone))
     return lines

@@ -15,12 +15,13 @@ from safetensors.torch import load_file
 
 from manicap.data.arrays import Seed, as_generator
 from manicap.errors import InputError
-from manicap.networks.checkpoint import name_of, read_facts, save_checkpoint, write_tensors
+from manicap.networks.catalog import name_of
+from manicap.networks.checkpoint import read_facts, save_checkpoint, write_tensors
 from manicap.networks.contract import seeded
 from manicap.networks.loading import checkpoints
 from manicap.progress import progress
 from manicap.training.recipe import Recipe
-from manicap.training.run import Run, opened
+from manicap.training.run import Run, opened, shown
 from manicap.training.task import Task
 
 logger = logging.getLogger("manicap")
@@ -38,14 +39,17 @@ def fit(task: Task, recipe: Recipe, *, out: str | Path | None = None, rng: Seed 
     network = {"network": name_of(task.network), **task.network.config}
     settings = {**network, **asdict(recipe), **task.settings, "order_seed": seed}
     if out is None:
-        out = Path("runs", f"{task.name}-{hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:6]}")
+        out = Path(
+            "runs",
+            f"{network['network']}-{task.name}-{hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:6]}",
+        )
     with opened(out, settings) as folder:
         if (folder / _file_name(recipe.epochs)).exists():
             logger.info(f"The run in {folder} has already finished.")
         else:
             _Training(task, recipe, folder, seed).finish()
         (folder / RESUME_FILE).unlink(missing_ok=True)
-        return Run(folder, tuple(checkpoints(folder)))
+        return Run(folder, tuple(checkpoints(folder)), task.corpus)
 
 
 def kept_steps(steps_per_epoch: int, epochs: int) -> set[int]:
@@ -132,7 +136,7 @@ class _Training:
             training_speakers=self.task.training_speakers,
             held_out_speakers=self.task.held_out_speakers,
         )
-        rates = ", ".join(f"{name.replace('_', ' ')} {rate:.1%}" for name, rate in errors.items())
+        rates = ", ".join(f"{name.replace('_', ' ')} {shown(name, rate)}" for name, rate in errors.items())
         logger.info(f"Epoch {epoch:g} of {self.recipe.epochs}: {rates}")
 
     def _save_state(self) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import torch
 
-from manicap.errors import InputError, check_count
+from manicap.errors import InputError, check_choice, check_count
 
 _OPTIMIZERS = {
     "adamw": lambda weights, decay: torch.optim.AdamW(
@@ -15,6 +15,7 @@ _OPTIMIZERS = {
     "nesterov": lambda weights, decay: torch.optim.SGD(
         weights, momentum=0.9, nesterov=True, weight_decay=decay
     ),
+    "sgd": lambda weights, decay: torch.optim.SGD(weights, weight_decay=decay),
 }
 _WARM_UP = 0.1
 
@@ -39,8 +40,7 @@ class Recipe:
         object.__setattr__(self, "learning_rate", float(self.learning_rate))
         if not 0 < self.learning_rate < math.inf:
             raise InputError(f"learning_rate must be a number above 0, but it is {self.learning_rate}.")
-        if self.optimizer not in _OPTIMIZERS:
-            raise InputError(f"optimizer is {self.optimizer!r}. It must be one of {', '.join(_OPTIMIZERS)}.")
+        check_choice("optimizer", self.optimizer, _OPTIMIZERS)
 
     def build_optimizer(self, weights: Iterable[torch.Tensor]) -> torch.optim.Optimizer:
         return _OPTIMIZERS[self.optimizer](weights, self.weight_decay)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,8 @@ class Run:
 
     folder: Path
     checkpoints: tuple[Checkpoint, ...]
+    #: The speech that it was tested on, if it hears speech.
+    corpus: Path | None = None
 
     @property
     def errors(self) -> dict[str, float]:
@@ -39,10 +42,14 @@ class Run:
         return str(self.folder)
 
     def __repr__(self) -> str:
-        formats = {"epoch": "{:g}".format, "loss": "{:.3f}".format} | dict.fromkeys(
-            self.errors, "{:.1%}".format
-        )
+        formats: Any = {"epoch": "{:g}".format, "loss": "{:.3f}".format}
+        formats |= {name: partial(shown, name) for name in self.errors}
         return self.to_pandas().to_string(index=False, formatters=formats, na_rep="")
+
+
+def shown(name: str, value: float) -> str:
+    """An error rate as a percentage, and a perplexity as it is."""
+    return f"{value:.1%}" if "error" in name else f"{value:.1f}"
 
 
 @contextmanager

@@ -1,10 +1,12 @@
 """What the training loop needs to know about a job."""
 
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 
 class Task(ABC):
@@ -14,13 +16,15 @@ class Task(ABC):
     step. That is what lets a resumed run end with the same weights.
     """
 
-    #: One of `manicap.networks.checkpoint.NETWORKS`, untrained.
+    #: One of `manicap.networks.NETWORKS`, untrained.
     network: Any
     n_examples: int
     #: JSON values that determine the data and its treatment. A run resumes only if they are unchanged.
     settings: dict[str, Any]
     #: Names the run's folder when the user does not.
     name: str
+    #: The speech that it is tested on, if any.
+    corpus: Path | None = None
     training_speakers: tuple[str, ...] = ()
     held_out_speakers: tuple[str, ...] = ()
 
@@ -35,3 +39,9 @@ class Task(ABC):
     @abstractmethod
     def errors(self) -> dict[str, float]:
         """Error rates on data that training never sees. Called in eval mode, without gradients."""
+
+
+def batches_by_length(lengths: ArrayLike, n_batches: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """Like lengths waste little on padding, and some noise gives each epoch other neighbours."""
+    batches = np.array_split(np.argsort(lengths * rng.uniform(1, 1.05, np.size(lengths))), n_batches)
+    return [batches[index] for index in rng.permutation(n_batches)]

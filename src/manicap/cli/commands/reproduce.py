@@ -16,7 +16,8 @@ def reproduce(
         Argument(
             metavar="[EXPERIMENT]...",
             help="Any of theory, error-rate, speaker, multitask, time-steps, epochs, context, probe and "
-            "shuffled, or a figure such as SM5. By default all.",
+            "shuffled, or a figure such as SM5. By default all of those. Or architectures, to compare every "
+            "speech network on one task.",
         ),
     ] = None,
     scale: Annotated[
@@ -26,7 +27,8 @@ def reproduce(
         Path | None, Option(metavar="CORPUS", help="Train the CNNs on this. By default generated speech.")
     ] = None,
     sentences: Annotated[
-        Path | None, Option(metavar="CORPUS", help="Train Deep Speech 2 on this. By default generated speech.")
+        Path | None,
+        Option(metavar="CORPUS", help="Train Deep Speech 2 on this. By default generated speech."),
     ] = None,
     test: Annotated[
         list[Path] | None,
@@ -41,10 +43,19 @@ def reproduce(
 ) -> None:
     """Run the paper's experiments, draw their figures, and say which of its claims held."""
     claims = manicap.experiments.reproduce(
-        experiments, scale=scale, words=words, sentences=sentences, test=test or (), noise=noise, out=out, rng=seed
+        experiments,
+        scale=scale,
+        words=words,
+        sentences=sentences,
+        test=test or (),
+        noise=noise,
+        out=out,
+        rng=seed,
     )
-    lines = (
-        f"{row.figure}: {'held' if row.held else 'DID NOT HOLD'}. {row.claim}.\n    Found: {row.found}."
-        for row in claims.itertuples()
-    )
-    print_table(claims, "\n".join(lines), format)
+    print_table(claims, "\n".join(_described(**row) for row in claims.to_dict("records")), format)
+
+
+def _described(figure: str, claim: str, found: str, held: bool | None) -> str:
+    if held is None:
+        return f"{claim}: {found}."
+    return f"{figure} {'held' if held else 'DID NOT HOLD'}. {claim}.\n    Found: {found}."

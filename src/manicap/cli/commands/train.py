@@ -13,16 +13,49 @@ _BY_RECIPE = "by the recipe"
 
 
 def train(
-    network: Annotated[str, Argument(help="cnn or deepspeech2.")],
-    corpus: Annotated[Path, Argument(help="A folder of speech, or a CSV manifest.")],
+    network: Annotated[
+        str,
+        Argument(
+            help="The paper's cnn or deepspeech2. Or the lecture's mlp, rnn-embedding, cnn-embedding, "
+            "memory-network, rnn-lm, encoder-decoder, attention or transformer."
+        ),
+    ],
+    corpus: Annotated[
+        Path | None,
+        Argument(
+            help="A speech corpus, a text file, or a file of sentence pairs. By default generated data."
+        ),
+    ] = None,
     task: Annotated[
         str | None,
-        Option(metavar="NAME", help="What the CNN names: word (the default), speaker or multitask."),
+        Option(
+            metavar="NAME",
+            help="For a classifier, word (the default), speaker or multitask. For an encoder and decoder, "
+            "text (from speech) or translation.",
+        ),
     ] = None,
     width: Annotated[
         float,
-        Option(metavar="X", help="A multiple of the paper's size. 0.125 trains in minutes on a laptop."),
+        Option(metavar="X", help="A multiple of the usual size. At 0.125 the paper's networks take minutes."),
     ] = 1.0,
+    activation: Annotated[
+        str | None, Option(metavar="NAME", help="The mlp's units: hinge (the default), sigmoid or linear.")
+    ] = None,
+    cell: Annotated[
+        str | None, Option(metavar="NAME", help="Recurrent units: gru (the default), lstm or rnn.")
+    ] = None,
+    loss: Annotated[
+        str | None,
+        Option(metavar="NAME", help="A classifier's error: cross-entropy (the default) or squared."),
+    ] = None,
+    optimizer: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="adamw, nesterov, or sgd for plain gradient descent.",
+            show_default=_BY_RECIPE,
+        ),
+    ] = None,
     recipe: Annotated[
         str, Option(metavar="NAME", help="small, for minutes to hours of speech, or paper.")
     ] = "small",
@@ -36,7 +69,8 @@ def train(
         float | None, Option(metavar="X", help="The peak rate.", show_default=_BY_RECIPE)
     ] = None,
     clip_seconds: Annotated[
-        float | None, Option(metavar="X", help="What the CNN hears. By default 2, or 1 for isolated words.")
+        float | None,
+        Option(metavar="X", help="What a classifier hears. By default 2, or 1 for isolated words."),
     ] = None,
     held_out: Annotated[
         int | None,
@@ -54,7 +88,7 @@ def train(
     seed: Seed = 0,
     format: Format = OutputFormat.table,
 ) -> None:
-    """Train one of the paper's networks, keeping checkpoints from before, during and after."""
+    """Train a network, keeping checkpoints from before, during and after."""
     from manicap import training
 
     run = training.train(
@@ -62,6 +96,10 @@ def train(
         corpus,
         task=task,
         width=width,
+        activation=activation,
+        cell=cell,
+        loss=loss,
+        optimizer=optimizer,
         recipe=recipe,
         epochs=epochs,
         batch_size=batch_size,
@@ -74,5 +112,16 @@ def train(
         out=out,
         rng=seed,
     )
-    measure = ["manicap", "speech", run.folder, test or corpus, *(["--alignments", alignments] * bool(alignments))]
-    print_table(run.to_pandas(), f"{run}\n\nTo measure it: {shlex.join(map(str, measure))}", format)
+    summary = repr(run)
+    if run.corpus:
+        measure = [
+            "manicap",
+            "speech",
+            run.folder,
+            run.corpus,
+            *(["--alignments", alignments] * bool(alignments)),
+        ]
+        summary += f"\n\nTo measure it: {shlex.join(map(str, measure))}"
+    else:
+        summary += f"\n\nTo use it in Python: manicap.networks.load({str(run.folder)!r})"
+    print_table(run.to_pandas(), summary, format)

@@ -32,4 +32,6 @@ def run(lab: Lab) -> Outcome:
             abs(when) <= _NEAR and trained > CHANGE * max(away, untrained),
         ),
     ]
-    return Outcome({"time-steps": charts(results, "heatmap", measures=[CAPACITY, "radius", "dimension"])}, claims)
+    return Outcome(
+        {"time-steps": charts(results, "heatmap", measures=[CAPACITY, "radius", "dimension"])}, claims
+    )

@@ -46,12 +46,12 @@ def read(folder: Folder) -> list[Utterance]:
 
 def _tables(folder: Folder) -> list[Path]:
     """The manifests at the top of a folder. Without speakers, a table says less than the layout does."""
-    tables = folder.read_each(_read_rows, (p for p in folder.files(*SUFFIXES) if p.parent == folder.root))
+    tables = folder.read_each(read_rows, (p for p in folder.files(*SUFFIXES) if p.parent == folder.root))
     return [path for path, rows in tables if any("speaker" in row for row in rows.values())]
 
 
 def read_tables(folder: Folder, paths: list[Path]) -> list[Utterance]:
-    rows = {f"{path}, line {line}": row for path in paths for line, row in _read_rows(path).items()}
+    rows = {f"{path}, line {line}": row for path in paths for line, row in read_rows(path).items()}
     if not rows:
         raise InputError(
             f"{abridged(paths)} lists no audio. A manifest needs a header with a column named "
@@ -110,7 +110,7 @@ def _seconds(row: Row, column: str, default: float) -> float:
     return value
 
 
-def _read_rows(path: Path) -> dict[int, Row]:
+def read_rows(path: Path) -> dict[int, Row]:
     """The rows by line number, under our names for the columns. None if no line is a manifest's header."""
     text = read_text(path)
     for delimiter in ",;\t|":

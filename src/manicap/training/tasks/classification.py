@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,11 +22,16 @@ from manicap.training.task import Task
 logger = logging.getLogger("manicap")
 
 _TEST_BATCH = 16
-_LABEL_SMOOTHING = 0.1
+LOSSES: dict[str, Callable[[torch.Tensor, torch.Tensor], torch.Tensor]] = {
+    "cross-entropy": partial(torch.nn.functional.cross_entropy, label_smoothing=0.1),
+    "squared": lambda outputs, right: (
+        0.5 * (outputs - torch.eye(outputs.shape[1])[right]).square().sum(1).mean()
+    ),
+}
 
 
 class Classification(Task):
-    """Cross-entropy, summed over `heads`. `build` makes the network from each head's classes.
+    """One of `LOSSES`, summed over `heads`. `build` makes the network from each head's classes.
 
     Words are tested on the `held_out` speakers. Speakers can only be tested on further utterances of
     theirs, and so are words if no speaker is held out. A `test` corpus replaces both.
@@ -42,6 +48,7 @@ class Classification(Task):
         test: Corpus | None,
         augmentation: Augmentation,
         noise: Noise | None,
+        loss: str,
         rng: np.random.Generator,
     ) -> None:
         training, unheard = by_speaker(_clips(corpus, heads, clip_seconds), held_out)
@@ -74,13 +81,14 @@ class Classification(Task):
 
         self.network = build(labels)
         self._features = Features(self.network.features, clip_seconds, noise)
-        self._augment = augmentation
+        self._augment, self._loss = augmentation, LOSSES[loss]
         self.n_examples = len(self._training)
         self.training_speakers = tuple(sorted({e.speaker for e in self._training}))
-        self.held_out_speakers = held_out
+        self.held_out_speakers, self.corpus = held_out, (test or corpus).path
         self.name = "-".join([corpus.path.resolve().stem, *heads])
         digest = data_digest([self._training, *self._tests.values()], noise)
         self.settings = {"augmentation": asdict(augmentation), "noise": noise is not None, "data": digest}
+        self.settings["loss"] = loss
         for head, examples in self._tests.items():
             logger.info(
                 f"{counted(len(labels[head]), head)}: training on {counted(self.n_examples, 'clip')} of "
@@ -91,12 +99,7 @@ class Classification(Task):
     def loss(self, batch: np.ndarray, rng: np.random.Generator) -> torch.Tensor:
         examples = [self._training[index] for index in batch]
         logits = self._logits([self._augment(self._features.noisy(e, rng), rng) for e in examples])
-        losses = [
-            torch.nn.functional.cross_entropy(
-                scores, self._targets(examples, head), label_smoothing=_LABEL_SMOOTHING
-            )
-            for head, scores in logits.items()
-        ]
+        losses = [self._loss(scores, self._targets(examples, head)) for head, scores in logits.items()]
         return torch.stack(losses).sum()
 
     def errors(self) -> dict[str, float]:

@@ -1,6 +1,5 @@
 """Spell out an utterance, by connectionist temporal classification (CTC)."""
 
-import logging
 import unicodedata
 from collections.abc import Callable
 from dataclasses import asdict
@@ -9,50 +8,28 @@ import jiwer
 import numpy as np
 import torch
 
-from manicap.errors import InputError
 from manicap.networks.deepspeech2 import CHARACTERS, DeepSpeech2
-from manicap.speech.corpus import Corpus
-from manicap.speech.text import counted
 from manicap.training.augment import Augmentation
 from manicap.training.features import Features, Noise, data_digest
-from manicap.training.split import Example, by_speaker, by_utterance
-from manicap.training.task import Task
+from manicap.training.split import Example, Utterances
+from manicap.training.task import Task, batches_by_length
 
-logger = logging.getLogger("manicap")
-
-_SHORTEST, _LONGEST = 0.1, 40  # seconds
 _TEST_BATCH = 64
 _PACE = 0.1
 
 
 class Transcription(Task):
-    """`build` makes the network from its characters: the paper's 29, and any others that the corpus uses.
-
-    It is tested on a `test` corpus, or on the `held_out` speakers, or else on a fifth of the utterances.
-    """
+    """`build` makes the network from its characters: the paper's 29, and any others that the corpus uses."""
 
     def __init__(
         self,
-        corpus: Corpus,
+        data: Utterances,
         build: Callable[[str], DeepSpeech2],
-        *,
-        held_out: tuple[str, ...],
-        test: Corpus | None,
         augmentation: Augmentation | None,
         noise: Noise | None,
-        rng: np.random.Generator,
     ) -> None:
-        training, unheard = by_speaker(_transcribed(corpus), held_out)
-        if test is not None:
-            unheard = _transcribed(test)
-        elif not held_out:
-            training, unheard = by_utterance(training, rng)
-        if not training or not unheard:
-            raise InputError(
-                f"{corpus.path} leaves {counted(len(training), 'transcribed utterance')} to train on and "
-                f"{len(unheard)} to test on. Hold out other speakers, or give a test corpus."
-            )
-        self._training, self._test = training, sorted(unheard, key=lambda e: e.utterance.duration)
+        training = data.training
+        self._training, self._test = training, sorted(data.test, key=lambda e: e.utterance.duration)
         characters = CHARACTERS + "".join(
             sorted({c for e in training for c in _spelling(e)} - set(CHARACTERS))
         )
@@ -63,26 +40,16 @@ class Transcription(Task):
         self._features = Features(self.network.features, None, noise)
         self._augment = augmentation
         self.n_examples = len(training)
-        self.training_speakers = tuple(sorted({e.speaker for e in training}))
-        self.held_out_speakers = held_out
-        self.name = f"{corpus.path.resolve().stem}-text"
+        self.training_speakers, self.held_out_speakers = data.training_speakers, data.held_out
+        self.name, self.corpus = f"{data.name}-text", data.test_path
         self.settings = {
             "augmentation": augmentation and asdict(augmentation),
             "noise": noise is not None,
-            "data": data_digest([training, unheard], noise),
+            "data": data_digest([training, data.test], noise),
         }
-        logger.info(
-            f"Training on {counted(len(training), 'utterance')} of "
-            f"{counted(len(self.training_speakers), 'speaker')}, "
-            f"testing on {len(unheard):,} of {counted(len({e.speaker for e in unheard}), 'speaker')}."
-        )
 
     def batches(self, n_batches: int, rng: np.random.Generator) -> list[np.ndarray]:
-        # Like lengths waste little on padding, and the noise gives each epoch other neighbours.
-        batches = np.array_split(
-            np.argsort(self._durations * rng.uniform(1, 1.05, self.n_examples)), n_batches
-        )
-        return [batches[index] for index in rng.permutation(n_batches)]
+        return batches_by_length(self._durations, n_batches, rng)
 
     def loss(self, batch: np.ndarray, rng: np.random.Generator) -> torch.Tensor:
         examples = [self._training[index] for index in batch]
@@ -90,7 +57,7 @@ class Transcription(Task):
         if self._augment is not None:
             features = self._stretched(features, self._augment, rng)
         spectrograms, lengths = _padded(features)
-        # Clips of one length need no packing, which halves the time of a step.
+        # Clips of one length need no masks.
         logits = self.network.from_features(spectrograms, None if lengths.min() == lengths.max() else lengths)
         targets = [[self._codes[character] for character in _spelling(example)] for example in examples]
         return torch.nn.functional.ctc_loss(
@@ -123,22 +90,6 @@ class Transcription(Task):
             "word_error": float(jiwer.wer(truths, guesses)),
             "character_error": float(jiwer.cer(truths, guesses)),
         }
-
-
-def _transcribed(corpus: Corpus) -> list[Example]:
-    examples = [Example(u) for u in corpus.utterances if _SHORTEST <= u.duration <= _LONGEST]
-    examples = [example for example in examples if _spelling(example)]
-    if not examples:
-        raise InputError(
-            f"{corpus.path} has no transcribed utterance of {_SHORTEST} to {_LONGEST} seconds. "
-            "Add transcripts, or list shorter pieces of its recordings in a CSV manifest."
-        )
-    if left_out := len(corpus.utterances) - len(examples):
-        logger.warning(
-            f"Left out {counted(left_out, 'utterance')} of {corpus.path} with no transcript, or outside "
-            f"{_SHORTEST} to {_LONGEST} seconds."
-        )
-    return examples
 
 
 def _spelling(example: Example) -> str:

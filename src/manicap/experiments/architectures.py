@@ -1,0 +1,62 @@
+"""Every speech network on one task, naming words: its error rate, its capacity by layer and its cost."""
+
+import pandas as pd
+
+from manicap.experiments.lab import Lab
+from manicap.experiments.outcome import CAPACITY, Claim, Outcome, cells
+from manicap.report import Axis, Chart, Lines, Series, charts
+from manicap.training import cost
+
+NETWORKS = (
+    *("mlp", "rnn-embedding", "cnn-embedding", "cnn"),
+    *("encoder-decoder", "attention", "transformer", "deepspeech2"),
+)
+
+
+def run(lab: Lab) -> Outcome:
+    studies, rows = {}, []
+    for name in NETWORKS:
+        training, studies[name] = lab.word_study(name)
+        table = cells(studies[name]).set_index("layer")[CAPACITY]
+        network = training.load()
+        costs = cost(network, seconds=network.clip_seconds or 1, n_examples=1)
+        rows.append(
+            {
+                "network": name,
+                "word_error": training.errors["word_error"],
+                "best_layer": table.idxmax(),
+                CAPACITY: table.max(),
+                "parameters": costs.parameters,
+                "forward_operations": costs.forward_operations,
+                "training_seconds": costs.training_seconds,
+            }
+        )
+    summary = pd.DataFrame(rows)
+    panels = [
+        Lines(
+            title,
+            Axis("", NETWORKS),
+            Axis("", from_zero=True),
+            [Series("Trained", range(len(rows)), values)],
+            True,
+        )
+        for title, values in {
+            "Word error rate (%)": 100 * summary.word_error,
+            "Best mean-field word capacity": summary[CAPACITY],
+            "Parameters (thousands)": summary.parameters / 1e3,
+            "Operations a clip (millions)": summary.forward_operations / 1e6,
+        }.items()
+    ]
+    findings = [
+        Claim(
+            "architectures",
+            row["network"],
+            f"word error {row['word_error']:.1%}, capacity {row[CAPACITY]:.2f} in {row['best_layer']}, "
+            f"{row['parameters']:,} parameters, {row['forward_operations']:,} operations and "
+            f"{1000 * row['training_seconds']:.1f} ms of training a clip",
+            None,
+        )
+        for row in rows
+    ]
+    by_layer = charts(studies, "layers", measures=[CAPACITY, "dimension"], control=False)
+    return Outcome({"architectures": [Chart("", panels), *by_layer]}, findings)

@@ -1,0 +1,42 @@
+"""Look a key up in a table that is new at every step."""
+
+import numpy as np
+import torch
+
+from manicap.networks.lecture.memory_network import CHARACTERS, LENGTH, MemoryNetwork
+from manicap.training.task import Task
+
+_MOST_ROWS = 12
+_N_TESTS = 200  # of each size
+
+
+class Recall(Task):
+    n_examples = 6400
+    name = "recall"
+
+    def __init__(self, network: MemoryNetwork, rng: np.random.Generator) -> None:
+        self.network, self.settings = network, {}
+        self._tests = [_tables(_N_TESTS, n_rows, rng) for n_rows in range(2, _MOST_ROWS + 1)]
+
+    def loss(self, batch: np.ndarray, rng: np.random.Generator) -> torch.Tensor:
+        *inputs, answers = _tables(len(batch), int(rng.integers(2, _MOST_ROWS + 1)), rng)
+        return torch.nn.functional.cross_entropy(self.network(*inputs).mT, answers)
+
+    def errors(self) -> dict[str, float]:
+        wrong = [(self.network(*inputs).argmax(2) != answers).any(1) for *inputs, answers in self._tests]
+        return {"recall_error": torch.cat(wrong).float().mean().item()}
+
+
+def _tables(count: int, n_rows: int, rng: np.random.Generator) -> list[torch.Tensor]:
+    """Queries, keys, values and answers. The first row is asked for, which attention cannot know."""
+    keys, values = texts = rng.integers(1, len(CHARACTERS), (2, count, n_rows, LENGTH))
+    keys[:, 1] = keys[:, 0]  # a near miss, as in "pear" and "peas"
+    lengths = rng.integers(1, LENGTH + 1, (2, count, n_rows, 1))
+    lengths[0, :, 1] = np.where(rng.random((count, 1)) < 0.5, lengths[0, :, 0], lengths[0, :, 1])
+    keys[np.arange(count), 1, rng.integers(lengths[0, :, 1, 0])] = rng.integers(1, len(CHARACTERS), count)
+    texts[np.arange(LENGTH) >= lengths] = 0
+    repeated = (keys == keys[:, :1]).all(2, keepdims=True)
+    return [
+        torch.from_numpy(x)
+        for x in (keys[:, 0], keys, np.where(repeated, values[:, :1], values), values[:, 0])
+    ]
