@@ -57,7 +57,7 @@ def test_separability(problems):
 def test_the_fewest_columns_that_separate(problems):
     for factor, signs, generator in problems:
         points = factor.coordinates @ np.linalg.qr(generator.standard_normal((factor.rank,) * 2)).Q
-        fewest = fewest_separating_columns(points, signs[0], factor.rank / 2)
+        fewest = fewest_separating_columns(points, signs[0], np.arange(factor.rank) + 1, factor.rank / 2)
         assert is_separable(points[:, :fewest], signs[0]) == (fewest is not None)
         assert fewest is None or not is_separable(points[:, : fewest - 1], signs[0])
 

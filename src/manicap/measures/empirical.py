@@ -37,16 +37,20 @@ def empirical_capacity(
 ) -> EmpiricalCapacity:
     """Capacity as measured by separating `n_dichotomies` random splits of the manifolds.
 
-    Each trial adds Gaussian directions one by one, and bisects for the first count that separates it.
+    Each trial adds Gaussian directions a few at a time, and bisects for the first count that separates it.
     """
     check_count("n_dichotomies", n_dichotomies)
     generator = as_generator(rng)
     manifolds = manifolds.cached()
     factor = manifolds.cloud.factor(n_jobs)
-    # Only says where each search starts; the answer does not depend on it.
+    # Only says where to search, and how finely.
     expected = capacity(manifolds, n_draws=16, rng=generator, n_jobs=n_jobs)
     if expected.reason:
         return _not_separable(expected.reason)
+
+    # The curve rises over a few √N_c dimensions, so it is nearly straight between counts this far apart.
+    spacing = max(1, int(0.6 * math.sqrt(expected.critical_dimension)))
+    counts = np.append(np.arange(spacing, factor.rank, spacing), factor.rank)
 
     def trial(seed: int) -> float:
         source = np.random.default_rng(seed)
@@ -54,19 +58,21 @@ def empirical_capacity(
         guess = expected.critical_dimension
         projected = np.empty((0, manifolds.n_points))
         while len(projected) < factor.rank:
-            count = min(factor.rank, int(1.1 * guess + 3 * math.sqrt(guess) + 3))
-            directions = source.standard_normal((count - len(projected), factor.rank))
+            untried = counts[counts > len(projected)]
+            some = untried[: np.searchsorted(untried, guess + 2 * math.sqrt(guess)) + 1]
+            directions = source.standard_normal((some[-1] - len(projected), factor.rank))
             projected = np.vstack([projected, directions @ factor.coordinates.T])
-            if fewest := fewest_separating_columns(projected.T, signs, guess):
+            if fewest := fewest_separating_columns(projected.T, signs, some, guess):
                 return fewest
-            guess = 1.2 * count
+            guess = 1.1 * len(projected)
         return math.inf
 
     needed = np.sort(thread_map(trial, generator.integers(2**63, size=n_dichotomies), n_jobs))
     reached = needed[np.isfinite(needed)]
     if 2 * len(reached) < n_dichotomies:
         return _not_separable(too_few_features(manifolds, factor))
-    dimensions = np.arange(int(reached[0]) - 1, int(reached[-1]) + 1)
+    first, last = np.searchsorted(counts, reached[[0, -1]])
+    dimensions = np.append(0, counts)[first : last + 2]
     fractions = np.searchsorted(needed, dimensions, side="right") / n_dichotomies
     critical = _crossing(dimensions, fractions, 0.5)
     # The fraction's binomial error, carried through the curve's slope over two such errors each way.
@@ -79,7 +85,7 @@ def empirical_capacity(
 
 
 def _crossing(dimensions: np.ndarray, fractions: np.ndarray, level: float) -> float:
-    """Where the rising curve first reaches `level`, between two whole dimensions."""
+    """Where the rising curve first reaches `level`, between two of its dimensions."""
     after = int(np.searchsorted(fractions, level))
     return float(np.interp(level, fractions[after - 1 : after + 1], dimensions[after - 1 : after + 1]))
 

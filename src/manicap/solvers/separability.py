@@ -39,31 +39,32 @@ def verdicts(factor: Factor, signs: np.ndarray) -> Iterator[bool]:
         state, targets = (state + 1.5 * (found - inside))[:, left], targets[:, left]
     whitened = _whiten(factor.coordinates)
     for row in targets[0]:
-        yield _shortfall(whitened * row, np.zeros(len(whitened))) == 0
+        yield _is_separable(whitened * row, np.zeros(len(whitened)))
 
 
-def fewest_separating_columns(points: np.ndarray, signs: np.ndarray, guess: float) -> int | None:
-    """The least k for which the first k columns of `points` (n, K) separate `signs`, or None if none does.
+def fewest_separating_columns(
+    points: np.ndarray, signs: np.ndarray, counts: np.ndarray, guess: float
+) -> int | None:
+    """The least of the rising `counts` for which so many columns of `points` (n, K) separate `signs`, if any.
 
-    A bisection. The shortfall falls about linearly to zero at the answer, so where it can, the search
-    steps part of the way there from below, where each solution is a good start for the next.
+    It brackets the answer by growing steps from just below `guess`, and then bisects. Failing is the cheaper
+    outcome, and leaves a good start for the next count.
     """
-    n_columns = points.shape[1]
-    signed = _whiten(points) * signs
-    below, above = 0, n_columns + 1
-    weights = np.zeros(n_columns + 1)
-    k = min(max(1, int(0.85 * guess)), n_columns)
-    last = float(len(signs))
+    signed = _whiten(points[:, : counts[-1]]) * signs
+    below, above = -1, len(counts)
+    weights = np.zeros(len(signed))
+    place, stride = int(np.searchsorted(counts, guess)) - 1, 1.0
     while above - below > 1:
-        trial = weights[: k + 1].copy()
-        shortfall = _shortfall(signed[: k + 1], trial)
-        if shortfall == 0:
-            above, k = k, (below + k) // 2
-            continue
-        ahead = 0.75 * shortfall * (k - below) / max(last - shortfall, 1e-9)
-        weights[: k + 1], below, last = trial, k, shortfall
-        k = max(k + 1, min(int(k + ahead), (k + above) // 2))
-    return above if above <= n_columns else None
+        place = min(max(place, below + 1), above - 1)
+        trial = weights[: counts[place] + 1].copy()
+        if _is_separable(signed[: len(trial)], trial):
+            above, place = place, place - int(stride)
+        else:
+            weights[: len(trial)], below, place = trial, place, place + int(stride)
+        stride *= 1.4
+        if below >= 0 and above < len(counts):
+            place = (below + above) // 2
+    return int(counts[above]) if above < len(counts) else None
 
 
 def _whiten(points: np.ndarray) -> np.ndarray:
@@ -74,20 +75,23 @@ def _whiten(points: np.ndarray) -> np.ndarray:
     return lapack.dtrtri(triangle.T, overwrite_c=True)[0].T @ rows
 
 
-def _shortfall(signed: np.ndarray, weights: np.ndarray) -> float:
-    """Zero if some w has wᵀ signed > 0, else about the least Σ max(0, 1 − margin)². Improves `weights`."""
+def _is_separable(signed: np.ndarray, weights: np.ndarray) -> bool:
+    """Whether some w has wᵀ signed > 0. The search starts from `weights`, and improves them."""
     shortfall = _newton(np.ascontiguousarray(signed.T), weights)
     if np.isnan(shortfall):
         raise ConvergenceError(
             "A test of separability did not converge, because the points are nearly dependent. "
             "Standardising the features, or using fewer points, may help."
         )
-    return shortfall
+    return shortfall == 0
 
 
 @kernel
 def _newton(signed: np.ndarray, weights: np.ndarray) -> float:
-    """Newton's method on the squared hinge loss of the rows of `signed` (n, k), with exact line searches."""
+    """Newton's method on the squared hinge loss of the rows of `signed` (n, k), with exact line searches.
+
+    Returns 0 as soon as they are separated, or else about the least loss.
+    """
     n, k = signed.shape
     hessian = np.zeros((k, k))
     for j in range(k):

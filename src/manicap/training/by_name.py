@@ -14,7 +14,7 @@ from manicap.networks.sizes import check_width
 from manicap.speech.corpus import Corpus
 from manicap.training import setups
 from manicap.training.loop import fit
-from manicap.training.recipes import PAPER, recipe_for
+from manicap.training.recipes import PAPER, lengthened, recipe_for
 from manicap.training.run import Run
 
 
@@ -75,7 +75,9 @@ def train(
         f"{network} on this task", tasks[task], corpus=corpus, test=test, loss=loss, **options
     )
     job = tasks[task](setups.Setting(build, task, recipe == "paper", for_speakers, for_examples), **options)
-    return fit(job, updates, out=out, rng=for_order)
+    return fit(
+        job, updates if epochs else lengthened(updates, network, job.n_examples), out=out, rng=for_order
+    )
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:

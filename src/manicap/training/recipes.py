@@ -6,7 +6,7 @@ from manicap.training.augment import Augmentation
 from manicap.training.recipe import Recipe
 
 _CLASSIFIER = Recipe(epochs=40, batch_size=32, learning_rate=2e-3, weight_decay=0.05, max_gradient_norm=5)
-_SEQUENCES = Recipe(epochs=20, batch_size=32, learning_rate=3e-3, weight_decay=0.01, max_gradient_norm=1)
+_SEQUENCES = Recipe(epochs=8, batch_size=32, learning_rate=3e-3, weight_decay=0.01, max_gradient_norm=1)
 #: Each with the width that its rate was chosen for.
 _SMALL = {
     "cnn": (0.125, Recipe(epochs=40, batch_size=16, learning_rate=2e-3, weight_decay=0.05)),
@@ -26,6 +26,7 @@ _SMALL = {
     "attention": (1, _SEQUENCES),
     "transformer": (1, _SEQUENCES),
 }
+_STEPS_TO_ALIGN = 1300
 PAPER = ("cnn", "deepspeech2")
 _PLAIN_RATE = 0.1  # gradient descent's steps are not normalised as Adam's are
 
@@ -49,6 +50,12 @@ def recipe_for(network: str, width: float, paper: bool, optimizer: str | None) -
         return recipe
     rate = {"sgd": _PLAIN_RATE, "nesterov": _PLAIN_RATE / 10}.get(str(optimizer), recipe.learning_rate)
     return replace(recipe, optimizer=str(optimizer), learning_rate=rate, weight_decay=0)
+
+
+def lengthened(recipe: Recipe, network: str, n_examples: int) -> Recipe:
+    """Aligning an output with its input takes some number of steps to learn, however few the examples."""
+    steps = _STEPS_TO_ALIGN if _SMALL[network][1] is _SEQUENCES else 0
+    return replace(recipe, epochs=max(recipe.epochs, -(-steps // -(-n_examples // recipe.batch_size))))
 
 
 def clip_augmentation(task: str, isolated: bool, seconds: float, paper: bool) -> Augmentation:
