@@ -110,3 +110,12 @@ def test_analyze_is_the_other_functions_in_turn(dataset):
     for found, value in zip(results["layer_1_Conv2d"].values(), (*expected, 48), strict=True):
         np.testing.assert_allclose(found, value, rtol=1e-3)
     assert list(mftma.analyze(model, dataset, 6, 5, layer_nums=[2], verbose=False)) == ["layer_2_ReLU"]
+
+
+def test_a_dead_layer_is_named_and_costs_no_other(dataset, caplog):
+    model = nn.Sequential(nn.Flatten(), nn.Linear(72, 1), nn.Softmax(1))
+    results = mftma.analyze(model, dataset, 4, 5, verbose=False)
+    assert np.isnan(results["layer_3_Softmax"]["capacity"]).all() and "layer_3_Softmax" in caplog.text
+    assert (results["layer_1_Flatten"]["capacity"] > 0).all()
+    with pytest.raises(mc.InputError, match="Flatten, Linear, Softmax"):
+        mftma.extractor(model, [], layer_types=["linear"])

@@ -13,7 +13,7 @@ import numpy as np
 import manicap
 from manicap.data.arrays import as_generator, as_numbers
 from manicap.data.manifolds import Manifolds
-from manicap.errors import InputError, check_count, needs_extra
+from manicap.errors import InputError, ManicapError, check_count, needs_extra
 from manicap.measures.centers import CenterRank
 from manicap.measures.meanfield import anchor_points, check_margin
 from manicap.measures.shapes import normalized_shapes
@@ -21,6 +21,8 @@ from manicap.parallel import serial_blas, thread_map
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
+
+logger = logging.getLogger("manicap")
 
 _INPUT = "layer_0_Input"
 
@@ -50,7 +52,7 @@ def each_manifold_analysis_D1(
 
     `t_vec` (D + 1, n_t) gives the Gaussian draws. `eps` has no effect.
     """
-    check_margin(kappa)
+    check_margin(kappa, "kappa")
     lifted = as_numbers(sD1).astype(float)
     if lifted.ndim != 2 or len(lifted) < 2 or not lifted.size or not np.isfinite(lifted).all():
         raise InputError(f"sD1 must be a finite matrix (D + 1, M), but its shape is {lifted.shape}.")
@@ -78,7 +80,7 @@ def manifold_simcap_analysis(
     manifolds = Manifolds.from_arrays(XtotT)
     found = manicap.empirical_capacity(manifolds, n_dichotomies=n_rep, rng=seed)
     if found.reason:
-        logging.getLogger("manicap").warning("%s", found.reason)
+        logger.warning("%s", found.reason)
     curve = found.dimensions.tolist(), found.separable_fractions.tolist()
     return found.capacity, manifolds.n_manifolds, found.critical_dimension, *curve
 
@@ -156,7 +158,7 @@ def analyze(
     """
     from manicap.capture.layers import INPUT, named_modules
 
-    check_margin(kappa)
+    check_margin(kappa, "kappa")
     check_count("n_t", n_t, least=2)
     names: dict[Any, str] = {INPUT: _INPUT} if _is_chosen(0, "Input", layer_nums, layer_types) else {}
     names |= {leaf: name for name, leaf in _numbered_leaves(model, layer_nums, layer_types).items()}
@@ -165,12 +167,20 @@ def analyze(
     layers = manicap.extract(model, [x for batch in batches for x in batch], labels, layers=names, rng=seed)
     modules = named_modules(model)
     results: OrderedDict[str, dict[str, Any]] = OrderedDict()
-    for layer, manifolds in layers.items():
+    for layer in layers:
         path, mark, call = layer.partition("#")
         name = names[modules.get(path, INPUT)] + mark + call
         if verbose:
             print(f"Analyzing {name}")
-        values = (*_analysis(manifolds, kappa, n_t, None, "auto", seed), manifolds.n_features)
+        try:
+            manifolds = layers[layer]
+            values: tuple[Any, ...] = (
+                *_analysis(manifolds, kappa, n_t, None, "auto", seed),
+                manifolds.n_features,
+            )
+        except ManicapError as error:  # one dead layer must not cost the others
+            logger.warning("Could not measure %s: %s", name, error)
+            values = (*np.full((3, sampled_classes), np.nan), np.nan, np.nan, np.nan)
         keys = ("capacity", "radius", "dimension", "correlation", "K", "feature dimension")
         results[name] = dict(zip(keys, values, strict=True))
     return results
@@ -185,7 +195,7 @@ def _analysis(
     center_rank: CenterRank,
     seed: int = 0,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, int]:
-    check_margin(kappa)
+    check_margin(kappa, "kappa")
     if t_vecs is not None and len(t_vecs) != manifolds.n_manifolds:
         raise InputError(f"t_vecs has {len(t_vecs)} arrays for {manifolds.n_manifolds} manifolds.")
     shapes = normalized_shapes(manifolds, center_rank, check_count("n_t", n_t), None)
@@ -235,6 +245,14 @@ def _numbered_leaves(
         raise InputError("Give layer_nums or layer_types, not both.")
     # A module that stands in two places goes by its later number.
     last = {leaf: number for number, leaf in enumerate(leaves(model), 1)}
+    kinds = sorted({type(leaf).__name__ for leaf in last})
+    if (types and not any(kind in types for kind in ["Input", *kinds])) or (
+        numbers is not None and min(numbers, default=0) > max(last.values())
+    ):
+        raise InputError(
+            f"No layer is among {types or numbers}. The model has layers 1 to {max(last.values())}, of the "
+            f"types {', '.join(kinds)}."
+        )
     return {
         f"layer_{number}_{type(leaf).__name__}": leaf
         for leaf, number in last.items()

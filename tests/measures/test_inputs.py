@@ -153,3 +153,19 @@ def test_bad_options_are_named(measure, option, value):
 def test_too_many_points_are_refused_before_anything_is_allocated(measure):
     with pytest.raises(mc.InputError, match="subsample"):
         measure(mc.Manifolds(np.zeros((500_000, 2)), np.arange(500_000) % 2))
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+def test_bare_arrays_are_refused(measure):
+    with pytest.raises(mc.InputError, match="from_arrays"):
+        measure([POINTS, POINTS])
+
+
+@pytest.mark.parametrize("measure", [mc.capacity, mc.meanfield, mc.total_dimension])
+def test_memory_order_changes_no_bit(measure):
+    assert measure(mc.Manifolds(np.asfortranarray(POINTS), LABELS)) == measure(mc.Manifolds(POINTS, LABELS))
+
+
+def test_inseparable_pairs_are_named(caplog):
+    table = mc.pairwise_capacity(mc.Manifolds(POINTS[[10, *range(1, 30)]], LABELS[:30]), n_draws=9)
+    assert np.isnan(table.loc[0, 1]) and "1 of the 3 pairs, such as (0, 1)" in caplog.text

@@ -29,7 +29,7 @@ def test_a_clip_does_not_depend_on_its_batch_or_its_padding():
             alone = network(clip[None, :length])[0]
             torch.testing.assert_close(found[: len(alone)], alone)
     texts = [network.transcribe(clip[None, :length])[0] for clip, length in zip(clips, lengths, strict=True)]
-    assert network.transcribe(clips, lengths) == texts
+    assert network.decode(network(clips, lengths), 1 + torch.as_tensor(lengths) // 160) == texts
 
 
 def test_greedy_decoding_merges_repeats_unless_a_blank_parts_them():

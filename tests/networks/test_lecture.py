@@ -110,3 +110,14 @@ def test_networks_that_read_text_work_with_extract():
     tables = torch.stack([spell([row, "b", "c"]) for row in range(6)])
     layers = mc.extract(load("memory-network"), (spell(range(6)), tables, tables.flip(1)), labels)
     assert layers["attention"].n_features == 3
+
+
+@pytest.mark.parametrize("name", ["mlp", "attention", "deepspeech2"])
+def test_clips_may_differ_in_length_and_other_things_are_refused(name):
+    network = NETWORKS[name](width=0.05).eval()
+    hear = getattr(network, "transcribe", None) or (lambda clips: network.classify(clips)["word"])
+    clip = noise(1, 9000)[0].numpy()
+    assert hear([clip, clip[:3000]]) == hear(clip[None]) + hear([clip[:3000]])
+    for wrong, message in [(clip, r"shape \(9000,\)"), (["a.wav"], "read_audio")]:
+        with pytest.raises(mc.InputError, match=message):
+            hear(wrong)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from support.fabricated_results import SHAPES, fabricate, make_failed, make_inseparable
 
+import manicap as mc
 from manicap.report import findings
 
 
@@ -117,3 +118,13 @@ def test_runs_are_ranked_only_beyond_their_errors():
 
 def test_numbered_layers_do_not_read_as_values():
     assert "0.120 in layer 0 to" in text(fabricate(["0", "1", "2"]))
+
+
+@pytest.mark.parametrize(("n_manifolds", "n_points"), [(4, 5), (8, 10)])
+def test_meaningless_labels_are_seldom_said_to_beat_shuffled_ones(n_manifolds, n_points):
+    labels = np.repeat(np.arange(n_manifolds), n_points)
+    noises = (
+        np.random.default_rng(seed).normal(size=(len(labels), 100)) / np.arange(1, 101) for seed in range(20)
+    )
+    texts = [text(mc.analyze(mc.Manifolds(points, labels), measures="capacity")) for points in noises]
+    assert sum("Nothing here shows" not in each for each in texts) <= 1

@@ -89,6 +89,9 @@ def test_both_perplexities_are_of_the_test_text(tmp_path):
         ("", "{} ||| {}\n"),
         ("SOURCE;TARGET\n;\n", "{};{}\n"),
         ("source,target\n", '"{}", "{}"\n'),
+        (",english,french\n", '7,"{}\n",{}\n'),
+        ("", "1\t{}\t22\t{}\n"),
+        ("note\ttarget\tsource\n", "a note\t{1}\t{0}\n"),
     ],
 )
 def test_pairs_are_read_however_they_were_saved(tmp_path, head, line):
@@ -105,6 +108,8 @@ def test_pairs_are_read_however_they_were_saved(tmp_path, head, line):
         ("rnn-lm", None, {"cell": "tree"}, "gru, lstm or rnn"),
         ("rnn-lm", None, {"optimizer": "newton"}, "adamw, nesterov or sgd"),
         ("rnn-lm", "one line\n" * 20, {}, "1 different sentence"),
+        ("rnn-lm", "\n".join("一二三四五六七八九十百"), {}, "No word occurs twice"),
+        ("attention", "file\tfichier\npath\tchemin", {}, "2 different sentences"),
         ("memory-network", "a\tb", {}, "takes no corpus"),
         ("attention", "", {}, "no sentence pairs"),
         ("attention", "a,b\nc,d\nwell, yes,oui", {}, "Line 3 .* has 3 columns"),
@@ -115,3 +120,22 @@ def test_what_cannot_be_trained_says_why(tmp_path, name, text, options, message)
     with pytest.raises(mc.InputError, match=message):
         train(name, None if text is None else tmp_path / "data.txt", **options, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_nothing_in_the_test_data_is_trained_on(words, tmp_path):
+    run = train("mlp", words, test=words.select(speakers=words.speakers[:2]), epochs=1, out=tmp_path)
+    assert list(run.checkpoints[-1].training_speakers) == words.speakers[2:]
+    with pytest.raises(mc.InputError, match="in the test corpus too"):
+        train("attention", words, test=words, out=tmp_path / "other")
+    assert texts.split_texts(PAIRS, PAIRS[:2], None, "") == (PAIRS[2:], PAIRS[:2])
+
+
+def test_a_memory_network_tells_similar_keys_apart(tmp_path):
+    network = train("memory-network", epochs=5, out=tmp_path).load()
+    values = np.random.default_rng(0).integers(10_000, size=(20, 10))
+    tables = [
+        {f"{stem}{n}": value for n, value in enumerate(row)} for row in values for stem in ("item", 201)
+    ]
+    assert (
+        np.mean([network.recall(key, table) == str(table[key]) for table in tables for key in table]) > 0.95
+    )

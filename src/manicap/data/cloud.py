@@ -35,7 +35,9 @@ class Cloud:
 
     def read(self, rows: Any, columns: slice) -> Array:
         """A copy of part of the points in double precision, at a scale whose squares cannot overflow."""
-        block = self.xp.astype(self.points[rows, columns], self.xp.float64)
+        part = self.points[rows, columns]
+        block = self.xp.empty(part.shape, dtype=self.xp.float64)  # in one memory order, which rounds one way
+        block[...] = part
         if self._unit != 1:
             block /= self._unit
         return block

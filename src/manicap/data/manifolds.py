@@ -168,3 +168,11 @@ class Manifolds:
                 f"Every point has the label {self.names[0]!r}, which makes one manifold. "
                 "At least two are needed to tell manifolds apart."
             )
+
+
+def check_manifolds(manifolds: object) -> None:
+    if not isinstance(manifolds, Manifolds):
+        raise InputError(
+            f"A measure takes Manifolds, not a {type(manifolds).__name__}. Pass Manifolds(points, labels) or "
+            "Manifolds.from_arrays(arrays); for several layers, use analyze."
+        )

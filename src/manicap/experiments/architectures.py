@@ -1,10 +1,14 @@
 """Every speech network on one task, naming words: its error rate, its capacity by layer and its cost."""
 
 import pandas as pd
+import torch
 
 from manicap.experiments.lab import Lab
 from manicap.experiments.outcome import CAPACITY, Claim, Outcome, cells
+from manicap.networks.lecture.sequence import SequenceModel
+from manicap.networks.lecture.vocabulary import START, UNKNOWN
 from manicap.report import Axis, Chart, Lines, Series, charts
+from manicap.speech.audio import SAMPLE_RATE
 from manicap.training import cost
 
 NETWORKS = (
@@ -19,7 +23,9 @@ def run(lab: Lab) -> Outcome:
         training, studies[name] = lab.word_study(name)
         table = cells(studies[name]).set_index("layer")[CAPACITY]
         network = training.load()
-        costs = cost(network, seconds=network.clip_seconds or 1, n_examples=1)
+        clip = torch.ones(1, round(SAMPLE_RATE * (network.clip_seconds or 1)))
+        one_word = [torch.tensor([[START, UNKNOWN]])] * isinstance(network, SequenceModel)
+        costs = cost(network, [clip, *one_word], n_examples=1)
         rows.append(
             {
                 "network": name,

@@ -1,6 +1,6 @@
 """What an experiment gives, and the few ways in which experiments read their results."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -29,7 +29,7 @@ class Claim(NamedTuple):
 class Outcome:
     """The charts of each figure, by the name of its file, and the claims."""
 
-    figures: dict[str, Sequence[Chart]]
+    figures: Mapping[str, Sequence[Chart]]
     claims: list[Claim]
 
 

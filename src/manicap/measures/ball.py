@@ -15,9 +15,9 @@ def ball_capacity(radius: ArrayLike, dimension: ArrayLike) -> Any:
     The formula is the paper's, and is meant for a large dimension.
     """
     radius, dimension = np.asarray(radius, dtype=float), np.asarray(dimension, dtype=float)
-    if (radius < 0).any() or (dimension < 0).any():
+    if any((np.isinf(size) | (size < 0)).any() for size in (radius, dimension)):
         raise InputError(
-            f"A radius and a dimension cannot be negative, but they are {radius} and {dimension}."
+            f"A radius and a dimension cannot be negative or infinite, but they are {radius} and {dimension}."
         )
     width = radius * np.sqrt(dimension)
     density = np.exp(-(width**2) / 2) / np.sqrt(2 * np.pi)

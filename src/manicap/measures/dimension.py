@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import eigvalsh
 
-from manicap.data.manifolds import Manifolds
+from manicap.data.manifolds import Manifolds, check_manifolds
 from manicap.errors import InputError
 from manicap.measures.result import Result
 from manicap.parallel import serial_blas
@@ -24,6 +24,7 @@ def total_dimension(
     manifolds: Manifolds, *, explained: float = 0.9, n_jobs: int | None = None
 ) -> TotalDimension:
     """The participation ratio, and the number of components that hold `explained` of the variance."""
+    check_manifolds(manifolds)
     if not 0 < explained <= 1:
         raise InputError(
             f"explained is a share of the variance, above 0 and at most 1, but it is {explained!r}."

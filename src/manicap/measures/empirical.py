@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from manicap.data.arrays import Seed, as_generator
-from manicap.data.manifolds import Manifolds
+from manicap.data.manifolds import Manifolds, check_manifolds
 from manicap.errors import check_count
 from manicap.measures.dichotomies import random_dichotomies, too_few_features
 from manicap.measures.exact import capacity
@@ -39,6 +39,7 @@ def empirical_capacity(
 
     Each trial adds Gaussian directions a few at a time, and bisects for the first count that separates it.
     """
+    check_manifolds(manifolds)
     check_count("n_dichotomies", n_dichotomies)
     generator = as_generator(rng)
     manifolds = manifolds.cached()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from manicap.data.arrays import Seed, as_generator
-from manicap.data.manifolds import Manifolds
+from manicap.data.manifolds import Manifolds, check_manifolds
 from manicap.errors import check_count
 from manicap.measures.dichotomies import random_dichotomies, why_not_separable
 from manicap.measures.result import Result
@@ -44,6 +44,7 @@ def capacity(
     The formula is exact, and its value a Monte Carlo mean. By default it draws until the standard error
     is under 1%, or 5,000 times; `n_draws` fixes the count instead.
     """
+    check_manifolds(manifolds)
     wanted = _FIRST_DRAWS if n_draws is None else check_count("n_draws", n_draws, least=2)
     generator = as_generator(rng)
     factor = manifolds.cloud.factor(n_jobs)

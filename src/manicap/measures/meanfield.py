@@ -13,7 +13,7 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from manicap.data.arrays import Array, Seed, as_generator
-from manicap.data.manifolds import Manifolds
+from manicap.data.manifolds import Manifolds, check_manifolds
 from manicap.errors import InputError, check_count
 from manicap.measures.centers import CenterRank
 from manicap.measures.result import Result
@@ -61,6 +61,7 @@ def meanfield(
     `n_draws` Gaussian vectors probe each manifold. `margin` is the paper's κ. `center_rank` is the number
     of directions shared by the centres that are removed first; 0 skips that correction.
     """
+    check_manifolds(manifolds)
     check_count("n_draws", n_draws, least=2)
     check_margin(margin)
     generator = as_generator(rng)
@@ -92,9 +93,9 @@ def meanfield(
     )
 
 
-def check_margin(margin: float) -> None:
+def check_margin(margin: float, name: str = "margin") -> None:
     if not (isinstance(np.asarray(margin, dtype=object)[()], Real) and 0 <= margin < math.inf):
-        raise InputError(f"margin must be a number of 0 or more, but it is {margin!r}.")
+        raise InputError(f"{name} must be a number of 0 or more, but it is {margin!r}.")
 
 
 def manifold_geometry(points: Array, draws: Array, margin: float) -> Array:

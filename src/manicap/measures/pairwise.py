@@ -1,12 +1,13 @@
 """The capacity of every two manifolds alone: which categories does a layer confuse?"""
 
+import logging
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from manicap.data.arrays import Seed, as_generator
-from manicap.data.manifolds import Manifolds
+from manicap.data.manifolds import Manifolds, check_manifolds
 from manicap.errors import check_count
 from manicap.measures.exact import capacity
 from manicap.parallel import thread_map
@@ -21,6 +22,7 @@ def pairwise_capacity(
     The diagonal is NaN, and so is a pair that no hyperplane separates. The default `n_draws` leaves errors
     of 2 to 7%.
     """
+    check_manifolds(manifolds)
     check_count("n_draws", n_draws, least=2)
     generator, cloud, members = as_generator(rng), manifolds.cloud, manifolds.members
     points = manifolds.points
@@ -42,5 +44,11 @@ def pairwise_capacity(
 
     with progress("Measuring pairs", len(pairs)) as advance:
         thread_map(measure, zip(pairs, generator.integers(2**63, size=len(pairs)), strict=True), n_jobs)
+    names = manifolds.names
+    if lost := [(names[first], names[second]) for first, second in pairs if np.isnan(table[first, second])]:
+        logging.getLogger("manicap").warning(
+            f"No hyperplane separates {len(lost)} of the {len(pairs)} pairs, such as {lost[0]}. They are the "
+            "most confused, and their capacity is NaN. More features or fewer points help."
+        )
     labels = pd.Index(manifolds.names, tupleize_cols=False)
     return pd.DataFrame(table, index=labels, columns=labels)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from manicap.data.arrays import Seed, as_generator
-from manicap.data.manifolds import Manifolds
+from manicap.data.manifolds import Manifolds, check_manifolds
 from manicap.errors import InputError, check_count
 from manicap.measures.result import Result
 from manicap.parallel import serial_blas, thread_map
@@ -27,6 +27,7 @@ class Probe(Result):
 @serial_blas
 def probe(manifolds: Manifolds, *, n_splits: int = 10, rng: Seed = 0, n_jobs: int | None = None) -> Probe:
     """Train on 80% of each manifold and test on the rest, `n_splits` times."""
+    check_manifolds(manifolds)
     check_count("n_splits", n_splits, least=2)
     if manifolds.sizes.min() < 2:
         raise InputError(

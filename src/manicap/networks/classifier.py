@@ -1,7 +1,7 @@
 """Networks that name the word or the speaker at the centre of a clip of fixed length."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -10,7 +10,7 @@ from torch import nn
 from manicap.networks.contract import SpeechNetwork
 from manicap.networks.sizes import check_clip_seconds
 from manicap.speech.audio import SAMPLE_RATE
-from manicap.speech.frontends.waveforms import as_waveforms
+from manicap.speech.frontends.waveforms import as_waveforms, each_clip
 
 
 class ClipClassifier(SpeechNetwork):
@@ -39,9 +39,9 @@ class ClipClassifier(SpeechNetwork):
         return self.from_features(self.features(waveforms))
 
     @torch.no_grad()
-    def classify(self, waveforms: torch.Tensor) -> dict[str, list[str]]:
+    def classify(self, clips: Iterable[Any]) -> dict[str, list[str]]:
         """Each head's most likely class for each clip."""
-        scores = self(waveforms)
+        scores = self(torch.cat([self.fitted(clip) for clip in each_clip(clips)]))
         return {head: [classes[i] for i in scores[head].argmax(1)] for head, classes in self.labels.items()}
 
     def fitted(self, waveforms: torch.Tensor) -> torch.Tensor:

@@ -1,6 +1,7 @@
 """Deep Speech 2 as in Table 2, with the strides of the code that the paper used."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from manicap.networks.convolution import FoldedConv2d
 from manicap.networks.recurrent import Bidirectional
 from manicap.networks.sizes import check_width, scaled
 from manicap.speech.frontends.spectrogram import HOP, Spectrogram
+from manicap.speech.frontends.waveforms import each_clip
 
 #: The paper's 29 labels. The first is CTC's blank.
 CHARACTERS = "_'ABCDEFGHIJKLMNOPQRSTUVWXYZ "
@@ -102,10 +104,9 @@ class DeepSpeech2(SpeechNetwork):
         return [" ".join("".join(characters[label] for label in path if label).split()) for path in paths]
 
     @torch.no_grad()
-    def transcribe(self, waveforms: torch.Tensor, lengths: torch.Tensor | None = None) -> list[str]:
-        """The text of each clip."""
-        lengths = None if lengths is None else torch.as_tensor(lengths)
-        return self.decode(self(waveforms, lengths), _spectrogram_frames(lengths))
+    def transcribe(self, clips: Iterable[Any]) -> list[str]:
+        """The text of each clip. Their lengths may differ."""
+        return [self.decode(self(clip))[0] for clip in each_clip(clips)]
 
     @property
     def time_axes(self) -> dict[str, int | None]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from manicap.report.caveats import caveats
 from manicap.report.groups import CAPACITIES, GEOMETRY, TITLES, Group, Runs, gather
-from manicap.report.uncertainty import Change, compare, critical_value
+from manicap.report.uncertainty import Change, compare, critical_value, with_labelling_noise
 from manicap.report.wording import count, listed, number, times
 
 _SCORES = (*CAPACITIES, "probe_accuracy")
@@ -132,9 +132,12 @@ def _geometry(group: Group, before: dict, after: dict, sign: int, span: str) -> 
 def _control(group: Group, peak: dict, subject: str) -> Iterator[str]:
     cells, twins = group.latest, group.control.loc[group.latest.index]
     critical = _critical(group, len(cells))
-    pairs = zip(twins.to_dict("records"), cells.to_dict("records"), strict=True)
+    pairs = zip(*(map(with_labelling_noise, rows.to_dict("records")) for rows in (twins, cells)), strict=True)
     changes = [change for twin, cell in pairs if (change := compare(twin, cell, _SCORES, critical))]
-    at_peak = compare(group.control.loc[group.peak.name].to_dict(), peak, _SCORES, critical)
+    peak = with_labelling_noise(peak)
+    at_peak = compare(
+        with_labelling_noise(group.control.loc[group.peak.name].to_dict()), peak, _SCORES, critical
+    )
 
     parts = []
     floor = peak["lower_bound"]
@@ -201,9 +204,11 @@ def _training(group: Group) -> Iterator[str]:
 
 
 def _rankings(groups: list[Group]) -> Iterator[str]:
-    """The best run against the others, for each labelling that several runs have."""
-    for labelling in dict.fromkeys(group.labelling for group in groups):
-        rivals = [group for group in groups if group.labelling == labelling and group.headline]
+    """The best run against the others, for each labelling that several runs have, or if each has just one."""
+    one_each = len({group.run for group in groups}) == len(groups)
+    labellings = dict.fromkeys(group.labelling for group in groups)
+    for labelling in [""] if one_each and len(labellings) > 1 else labellings:
+        rivals = [group for group in groups if (one_each or group.labelling == labelling) and group.headline]
         measure = next((name for name in _SCORES if all(pd.notna(run.peak[name]) for run in rivals)), None)
         if len(rivals) < 2 or measure is None:
             continue

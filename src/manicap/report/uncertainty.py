@@ -34,3 +34,19 @@ def compare(before: dict, after: dict, measures: Sequence[str], critical: float)
             clear = abs(difference) > critical * np.hypot(before[f"{measure}_se"], after[f"{measure}_se"])
             return Change(measure, before[measure], after[measure], int(np.sign(difference) * clear))
     return None
+
+
+def with_labelling_noise(cell: dict) -> dict:
+    """The cell with errors that also cover how much one meaningless labelling differs from another.
+
+    The capacities' spreads are fitted to shuffles of 2 to 20 manifolds with flat to steep spectra.
+    """
+    n_manifolds, n_points = cell["n_manifolds"], cell["n_points"]
+    exact = 0.8 / np.sqrt(n_manifolds * n_points) * cell["lower_bound"]
+    spreads = {
+        "capacity": exact,
+        "empirical_capacity": exact,
+        "meanfield_capacity": 0.8 / n_manifolds * cell["lower_bound"],
+        "probe_accuracy": 1 / np.sqrt(n_manifolds * n_points),
+    }
+    return cell | {f"{name}_se": np.hypot(cell[f"{name}_se"], spread) for name, spread in spreads.items()}

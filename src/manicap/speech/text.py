@@ -1,10 +1,13 @@
 """Transcripts and labels in one spelling, and lists of them short enough for a message."""
 
+import csv
+import io
 import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from manicap.errors import InputError
 
@@ -25,6 +28,17 @@ def read_text(path: Path) -> str:
 def read_lines(path: Path) -> list[tuple[int, str]]:
     """The lines of a text file that are not blank, with their numbers."""
     return [(number, line) for number, line in enumerate(read_text(path).splitlines(), 1) if line.strip()]
+
+
+def split_rows(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
+    """A table's rows with their line numbers; none if `delimiter` cannot be its separator."""
+    # Tab-separated sentences, such as Common Voice's, hold stray quotation marks.
+    quoting: Any = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, quoting=quoting, skipinitialspace=True)
+    try:
+        return [(reader.line_num, [cell.strip().strip('"') for cell in cells]) for cells in reader]
+    except csv.Error:
+        return []
 
 
 def plain_text(text: str) -> str:

@@ -81,7 +81,8 @@ class Results:
     def load(cls, folder: str | Path) -> Self:
         """The results saved in `folder`, exactly as they were."""
         path = Path(folder).expanduser()
-        path = (path.parent if path.is_file() else path) / files.MANIFEST
+        own_file = path.name in (files.MANIFEST, files.TABLE, files.REPORT)
+        path = (path.parent if own_file else path) / files.MANIFEST
         if not path.is_file():
             if path.with_name(files.FINISHED_CELLS).is_dir():
                 raise InputError(f"The run in {folder} has not finished. Start it again and it will resume.")

@@ -98,11 +98,8 @@ def cost(
     if example is None:
         inputs, described, seconds = _example(model, seconds)
     else:
-        inputs, described, seconds = (
-            [example] if isinstance(example, Tensor) else [*example],
-            "one example",
-            None,
-        )
+        arguments = example if isinstance(example, list | tuple) else [example]
+        inputs, described, seconds = [*map(torch.as_tensor, arguments)], "one example", None
     if hours is not None:
         if seconds is None or n_examples is not None:
             raise InputError("hours is for networks that hear speech, and takes the place of n_examples.")

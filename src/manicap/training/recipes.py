@@ -17,7 +17,7 @@ _SMALL = {
     "mlp": (1, replace(_CLASSIFIER, learning_rate=1e-3)),
     "rnn-embedding": (1, _CLASSIFIER),
     "cnn-embedding": (1, _CLASSIFIER),
-    "memory-network": (1, Recipe(epochs=10, batch_size=64, learning_rate=2e-2)),
+    "memory-network": (1, Recipe(epochs=16, batch_size=64, learning_rate=4e-2)),
     "rnn-lm": (
         1,
         Recipe(epochs=10, batch_size=16, learning_rate=4e-3, weight_decay=0.1, max_gradient_norm=1),

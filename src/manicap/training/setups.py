@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -64,7 +64,8 @@ def classify(
 ) -> Task:
     check_choice("loss", loss, LOSSES)
     heads = _HEADS[setting.task]
-    corpus = _corpus(corpus or _generated("words"), alignments, "word" in heads)
+    test = None if test is None else _corpus(test, alignments, "word" in heads)
+    corpus = _apart(_corpus(corpus or _generated("words"), alignments, "word" in heads), test)
     seconds = _clip_seconds(corpus) if clip_seconds is None else check_clip_seconds(clip_seconds)
     return Classification(
         corpus,
@@ -72,7 +73,7 @@ def classify(
         heads=heads,
         clip_seconds=seconds,
         held_out=choose_held_out(corpus, 0 if held_out is None and test else held_out, setting.for_speakers),
-        test=None if test is None else _corpus(test, alignments, "word" in heads),
+        test=test,
         augmentation=clip_augmentation(setting.task, corpus.isolated, seconds, setting.paper),
         noise=None if noise is None else Noise(noise),
         loss=loss,
@@ -89,23 +90,23 @@ def transcribe(
     alignments: str | Path | None = None,
     noise: str | Path | None = None,
 ) -> Task:
-    corpus = _corpus(corpus or _generated("sentences"), alignments, False)
+    test = None if test is None else _corpus(test, alignments, False)
+    corpus = _apart(_corpus(corpus or _generated("sentences"), alignments, False), test)
     unheard = choose_held_out(corpus, 0 if held_out is None and test else held_out, setting.for_speakers)
     sounds = None if noise is None else Noise(noise)
-    other = None if test is None else _corpus(test, alignments, False)
-    data = split_utterances(corpus, unheard, other, setting.for_examples)
+    data = split_utterances(corpus, unheard, test, setting.for_examples)
     if setting.build.func is DeepSpeech2:
         augmentation = None if setting.paper else Augmentation(scale=0.12, frequency_mask=0.08)
         return Transcription(data, setting.build, augmentation, sounds)
     return Dictation(data, setting.build, Augmentation(shift=0.05, tilt=0.2, frequency_mask=0.1), sounds)
 
 
-def translate(setting: Setting, *, corpus: str | Path | None = None, test: str | Path | None = None) -> Task:
+def translate(setting: Setting, *, corpus: Source = None, test: Source = None) -> Task:
     generated = partial(texts.generate_pairs, _N_GENERATED_PAIRS)
     return Translation(*_texts(texts.read_pairs, generated, corpus, test, setting), setting.build)
 
 
-def predict(setting: Setting, *, corpus: str | Path | None = None, test: str | Path | None = None) -> Task:
+def predict(setting: Setting, *, corpus: Source = None, test: Source = None) -> Task:
     def generated(rng: np.random.Generator) -> list[str]:
         return [english for english, _ in texts.generate_pairs(_N_GENERATED_PAIRS, rng)]
 
@@ -132,7 +133,7 @@ TASKS: dict[str, dict[str, Callable[..., Task]]] = {
 def usual_task(tasks: dict[str, Any], source: Source) -> str:
     """Translation for a file that lists no audio."""
     path = Path(source).expanduser() if isinstance(source, str | Path) else None
-    if "translation" in tasks and path and path.is_file() and not manifest.read_rows(path):
+    if "translation" in tasks and path and path.is_file() and not manifest.is_manifest(path):
         return "translation"
     return next(iter(tasks))
 
@@ -158,19 +159,27 @@ def _clip_seconds(corpus: Corpus) -> float:
 
 
 def _texts(
-    read: Callable[[Path], list[Any]],
+    read: Callable[[Any], list[Any]],
     generate: Callable[[np.random.Generator], list[Any]],
-    source: str | Path | None,
-    test: str | Path | None,
+    source: Source,
+    test: Source,
     setting: Setting,
 ) -> tuple[list[Any], list[Any]]:
     """What to train on, and what to test on."""
     if source is None:
         logger.info("No data was given, so this trains on sentences from a small grammar.")
-    items = generate(setting.for_examples) if source is None else read(Path(source).expanduser())
-    training, held_out = texts.hold_out(items, setting.for_examples, source)
-    if test is None:
-        return training, held_out
-    if not (tested := read(Path(test).expanduser())):
-        raise InputError(f"{test} holds no sentence to test on.")
-    return items, tested
+    items = generate(setting.for_examples) if source is None else read(source)
+    return texts.split_texts(items, None if test is None else read(test), setting.for_examples, source)
+
+
+def _apart(corpus: Corpus, test: Corpus | None) -> Corpus:
+    """The corpus without the recordings of the test."""
+    tested = {(u.audio.resolve(), u.offset) for u in test.utterances} if test else set()
+    kept = tuple(u for u in corpus.utterances if not tested or (u.audio.resolve(), u.offset) not in tested)
+    if not kept:
+        raise InputError(
+            f"All of {corpus.path} is in the test corpus too. Leave the test out, or name another."
+        )
+    if len(kept) < len(corpus.utterances):
+        logger.warning(f"Not training on the {len(corpus.utterances) - len(kept):,} utterances of the test.")
+    return replace(corpus, utterances=kept)

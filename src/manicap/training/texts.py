@@ -1,6 +1,6 @@
 """Sentences and sentence pairs to train on: from users' files, or from a small grammar."""
 
-import csv
+import hashlib
 import logging
 from collections import Counter
 from pathlib import Path
@@ -10,14 +10,16 @@ import numpy as np
 
 from manicap import speech
 from manicap.errors import InputError
-from manicap.speech.text import abridged, counted, plain_text, read_lines
+from manicap.speech.corpus import Corpus
+from manicap.speech.readers.manifest import is_manifest
+from manicap.speech.text import abridged, counted, plain_text, read_lines, read_text, split_rows
 
 Item = TypeVar("Item")
 logger = logging.getLogger("manicap")
 
 _LONGEST = 100  # words; a longer line is cut into pieces, and a longer pair left out
 _MOST_TESTED = 1000
-_HEADERS = {"source", "src", "input", "target", "tgt", "output", "translation"}
+_HEADERS = ({"source", "src", "input"}, {"target", "tgt", "output", "translation"})
 _WORDS = {
     "noun": [
         "cat",
@@ -39,12 +41,15 @@ _WORDS = {
 }
 
 
-def read_sentences(path: Path) -> list[str]:
+def read_sentences(source: str | Path | Corpus) -> list[str]:
     """The lines of a text file, or the transcripts of a corpus."""
-    if path.is_dir():
-        lines = [utterance.text for utterance in speech.load_corpus(path).utterances]
+    if not isinstance(source, Corpus):
+        path = Path(source).expanduser()
+        source = speech.load_corpus(path) if path.is_dir() or is_manifest(path) else path
+    if isinstance(source, Corpus):
+        lines = [utterance.text for utterance in source.utterances]
     else:
-        lines = [plain_text(line) for _, line in read_lines(path)]
+        lines = [plain_text(line) for _, line in read_lines(source)]
     return [
         " ".join(words[start : start + _LONGEST])
         for words in map(str.split, lines)
@@ -52,59 +57,86 @@ def read_sentences(path: Path) -> list[str]:
     ]
 
 
-def read_pairs(path: Path) -> list[tuple[str, str]]:
-    """The first two columns of a file with tabs, bars, semicolons or commas between them."""
-    numbers, lines = zip(*read_lines(path) or [(1, "")], strict=True)
-    rows = dict(zip(numbers, _columns(lines, path), strict=True))
+def read_pairs(source: str | Path | Corpus) -> list[tuple[str, str]]:
+    """The columns headed source and target, or else the first two that hold text."""
+    if isinstance(source, Corpus):
+        raise InputError("Translation takes a file of sentence pairs, not a speech corpus.")
+    rows = _rows(path := Path(source).expanduser())
     n_columns = Counter(map(len, rows.values())).most_common(1)[0][0]
-    pairs, left_out = [], []
-    for number, cells in rows.items():
-        if len(cells) > n_columns:
-            raise InputError(
-                f"Line {number} of {path} has {len(cells)} columns, and most have {n_columns}. "
-                "Put tabs between the columns, or double quotes around text that holds the separator."
-            )
-        source, target = map(plain_text, [*cells, ""][:2])
-        if {source, target} <= _HEADERS or not any(cells):
-            continue
-        if 0 < len(source.split()) <= _LONGEST and 0 < len(target.split()) <= _LONGEST:
-            pairs.append((source, target))
-        else:
-            left_out.append(number)
-    if left_out:
-        logger.warning(
-            f"Left out lines that are no pair of 1 to {_LONGEST} words each: {abridged(left_out)}."
+    if number := next((number for number, cells in rows.items() if any(cells[n_columns:])), None):
+        raise InputError(
+            f"Line {number} of {path} has {len(rows[number])} columns, and most have {n_columns}. "
+            "Separate the columns with tabs, and keep tabs out of the sentences."
         )
-    return pairs
+    table = {
+        n: [plain_text(cell) for cell in (cells + [""] * n_columns)[:n_columns]] for n, cells in rows.items()
+    }
+    header, columns = _layout(table, n_columns)
+    pairs = {n: (cells[columns[0]], cells[columns[1]]) for n, cells in table.items() if n > header}
+    if unfit := {
+        n for n, pair in pairs.items() if not all(0 < len(text.split()) <= _LONGEST for text in pair)
+    }:
+        logger.warning(
+            f"Left out lines that are no pair of 1 to {_LONGEST} words each: {abridged(sorted(unfit))}."
+        )
+    return [pair for number, pair in pairs.items() if number not in unfit]
 
 
-def _columns(lines: tuple[str, ...], path: Path) -> list[list[str]]:
+def _rows(path: Path) -> dict[int, list[str]]:
     """By the first separator that most lines have. Sentences themselves often hold the later ones."""
-    for separator in ("\t", "|||", "|", ";", ","):
-        if 2 * sum(separator in line for line in lines) > len(lines):
-            if separator in ";,":
-                return [
-                    next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines
-                ]
-            return [line.split(separator) for line in lines]
+    text = read_text(path).replace("|||", "\t")
+    for separator in "\t|;,":
+        rows = {number: cells for number, cells in split_rows(text, separator) if any(cells)}
+        if 2 * sum(len(cells) > 1 for cells in rows.values()) > len(rows):
+            return rows
     raise InputError(
         f"{path} holds no sentence pairs. Put a sentence, a tab and its translation on each line."
     )
 
 
-def hold_out(items: list[Item], rng: np.random.Generator, source: object) -> tuple[list[Item], list[Item]]:
-    """Those to train on, and a tenth of the distinct sentences to test on, which training never meets."""
+def _layout(table: dict[int, list[str]], n_columns: int) -> tuple[int, list[int]]:
+    """The header's line, or 0, and the columns of the sentences and their translations."""
+    for number, cells in list(table.items())[:20]:
+        named = [place for names in _HEADERS for place, cell in enumerate(cells) if cell in names]
+        if len(named) == 2:
+            return number, named
+    numbered = [
+        2 * sum(row[place].isdecimal() for row in table.values()) > len(table) for place in range(n_columns)
+    ]
+    if len(text := [place for place in range(n_columns) if not numbered[place]]) < 2 or not any(numbered):
+        return 0, [0, 1]
+    # Whatever stands above the first row number is a title or a header.
+    return next(number for number, row in table.items() if row[numbered.index(True)].isdecimal()) - 1, text[
+        :2
+    ]
+
+
+def split_texts(
+    items: list[Item], test: list[Item] | None, rng: np.random.Generator, source: object
+) -> tuple[list[Item], list[Item]]:
+    """What to train and to test on: by default a tenth of the distinct sentences. None is in both."""
 
     def sentence(item: Item) -> object:
         return item[0] if isinstance(item, tuple) else item
 
-    distinct = list(dict.fromkeys(map(sentence, items)))
-    if len(distinct) < 10:
+    if test is None:
+        distinct = list(dict.fromkeys(map(sentence, items)))
+        chosen = {
+            distinct[i] for i in rng.permutation(len(distinct))[: min(len(distinct) // 10, _MOST_TESTED)]
+        }
+        test = [item for item in items if sentence(item) in chosen]
+    tested = set(map(sentence, test))
+    training = [item for item in items if sentence(item) not in tested]
+    if len(untested := set(map(sentence, training))) < 9 or not test:
         raise InputError(
-            f"{source} has {counted(len(distinct), 'different sentence')}. Training needs 10 or more."
+            f"{source} leaves {counted(len(untested), 'different sentence')} to train on, and {len(tested)} "
+            "to test on. Training needs 9 or more, and others for the test."
         )
-    tested = {distinct[i] for i in rng.permutation(len(distinct))[: min(len(distinct) // 10, _MOST_TESTED)]}
-    return [x for x in items if sentence(x) not in tested], [x for x in items if sentence(x) in tested]
+    return training, test
+
+
+def text_digest(training: list[Item], test: list[Item]) -> str:
+    return hashlib.sha256(repr((training, test)).encode()).hexdigest()[:16]
 
 
 def generate_pairs(count: int, rng: np.random.Generator) -> list[tuple[str, str]]:

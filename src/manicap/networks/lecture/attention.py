@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from manicap.errors import InputError
 from manicap.networks.contract import seeded
 from manicap.networks.lecture.encoder_decoder import EncoderDecoder
 from manicap.networks.lecture.vocabulary import shifted
@@ -51,6 +52,8 @@ class AttentionDecoder(EncoderDecoder):
         from manicap.report import Axis, Chart, HeatMap, draw
 
         words, weights = self.attention_weights(one)
+        if weights.shape[1] < 2:
+            raise InputError("This input is too short to attend over. Give a word, or 100 ms of speech.")
         if self.source:
             names = [self.source.tokens[number] for number in self.source.encode(one)]
             x, steps = Axis("Input", names), np.arange(len(names))

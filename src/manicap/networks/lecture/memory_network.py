@@ -46,6 +46,7 @@ class MemoryNetwork(nn.Module):
         n_units = scaled(256, width)
         with seeded(rng):
             self.query, self.keys, self.values = Spelling(n_units), Spelling(n_units), Spelling(n_units)
+            self.keys.weight.data.copy_(self.query.weight)  # so that a key starts out matching itself best
             self.attention = nn.Softmax(dim=2)
             self.read = nn.Identity()  # names what is read, so that it can be measured
             self.logits = nn.Linear(n_units, LENGTH * len(CHARACTERS))

@@ -12,6 +12,7 @@ from manicap.errors import InputError, check_count
 from manicap.networks.contract import SpeechNetwork
 from manicap.networks.lecture.vocabulary import END, PAD, START, Vocabulary, numbered_words
 from manicap.speech.frontends.filterbank import N_BANDS, Filterbank
+from manicap.speech.frontends.waveforms import each_clip
 
 _STRIDE = 4  # frames of 20 ms to a step of the encoder
 
@@ -94,16 +95,16 @@ class SequenceModel(SpeechNetwork):
             raise InputError("This network was trained on speech. Use transcribe.")
         return self.search(*self.remember_one(sentence), beam)[0]
 
-    def transcribe(self, waveforms: Iterable[Any], *, beam: int = 1) -> list[str]:
+    def transcribe(self, clips: Iterable[Any], *, beam: int = 1) -> list[str]:
         """The text of each clip. Their lengths may differ."""
         if self.source:
             raise InputError("This network was trained on text. Use translate.")
-        return [self.search(*self.remember_one(clip), beam)[0] for clip in waveforms]
+        return [self.search(*self.remember_one(clip[0]), beam)[0] for clip in each_clip(clips)]
 
     @torch.no_grad()
     def remember_one(self, one: Any) -> tuple[Tensor, Tensor]:
         """The memory of one sentence or clip."""
-        steps = self.source.encode(one) if self.source else self.features(torch.as_tensor(one)[None])[0].T
+        steps = self.source.encode(one) if self.source else self.features(*each_clip([one]))[0].T
         return self.remember(steps[None], torch.tensor([len(steps)]))
 
     @property

@@ -7,6 +7,7 @@ from typing import Self
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
+from manicap.errors import InputError
 from manicap.speech.text import plain_text
 
 PAD, START, END, UNKNOWN = range(4)
@@ -33,6 +34,8 @@ class Vocabulary:
 
     def encode(self, sentence: str) -> torch.Tensor:
         """Its words, and </s>."""
+        if not isinstance(sentence, str):
+            raise InputError(f"A sentence is text, not a {type(sentence).__name__}. Pass one at a time.")
         return torch.tensor(
             [*(self._numbers.get(word, UNKNOWN) for word in plain_text(sentence).split()), END]
         )

@@ -1,17 +1,15 @@
 """A CSV manifest: a row an utterance, with its audio file and any of speaker, word, text, start and end."""
 
-import csv
-import io
 import math
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from manicap.errors import InputError
+from manicap.speech.audio import AUDIO_SUFFIXES
 from manicap.speech.corpus import Utterance
 from manicap.speech.folder import Folder
 from manicap.speech.readers.word_folders import as_word
-from manicap.speech.text import abridged, plain_text, read_text
+from manicap.speech.text import abridged, plain_text, read_text, split_rows
 
 KIND = "manifest"
 SUFFIXES = (".csv", ".tsv")
@@ -46,12 +44,12 @@ def read(folder: Folder) -> list[Utterance]:
 
 def _tables(folder: Folder) -> list[Path]:
     """The manifests at the top of a folder. Without speakers, a table says less than the layout does."""
-    tables = folder.read_each(read_rows, (p for p in folder.files(*SUFFIXES) if p.parent == folder.root))
+    tables = folder.read_each(_read_rows, (p for p in folder.files(*SUFFIXES) if p.parent == folder.root))
     return [path for path, rows in tables if any("speaker" in row for row in rows.values())]
 
 
 def read_tables(folder: Folder, paths: list[Path]) -> list[Utterance]:
-    rows = {f"{path}, line {line}": row for path in paths for line, row in read_rows(path).items()}
+    rows = {f"{path}, line {line}": row for path in paths for line, row in _read_rows(path).items()}
     if not rows:
         raise InputError(
             f"{abridged(paths)} lists no audio. A manifest needs a header with a column named "
@@ -110,17 +108,16 @@ def _seconds(row: Row, column: str, default: float) -> float:
     return value
 
 
-def read_rows(path: Path) -> dict[int, Row]:
+def is_manifest(path: Path) -> bool:
+    """Whether a text file lists audio files, under a header that says so."""
+    return any(row["audio"].lower().endswith(AUDIO_SUFFIXES) for row in _read_rows(path).values())
+
+
+def _read_rows(path: Path) -> dict[int, Row]:
     """The rows by line number, under our names for the columns. None if no line is a manifest's header."""
     text = read_text(path)
     for delimiter in ",;\t|":
-        # Common Voice's tab-separated sentences hold stray quotation marks.
-        quoting: Any = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, quoting=quoting, skipinitialspace=True)
-        try:
-            lines = [(reader.line_num, [cell.strip().strip('"') for cell in cells]) for cells in reader]
-        except csv.Error:
-            continue
+        lines = split_rows(text, delimiter)
         for index, (_, header) in enumerate(lines[:20]):
             columns = _find_columns(header)
             if "audio" in columns and (len(columns) > 1 or index == 0):

@@ -1,17 +1,18 @@
 """Predict each word of a sentence from the ones before it."""
 
-import hashlib
 import logging
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 
+from manicap.errors import InputError
 from manicap.networks.lecture.rnn_lm import RNNLanguageModel
 from manicap.networks.lecture.vocabulary import END, PAD, Vocabulary
 from manicap.parallel import split
 from manicap.speech.text import counted
 from manicap.training.task import Task, batches_by_length
+from manicap.training.texts import text_digest
 
 logger = logging.getLogger("manicap")
 
@@ -28,8 +29,12 @@ class Language(Task):
     ) -> None:
         self.network = build(Vocabulary.of(training, least=2).words)
         vocabulary = self.network.vocabulary
+        if not vocabulary.words:
+            raise InputError(
+                "No word occurs twice in this text. It needs more lines, with spaces between words."
+            )
         self._training, self._test, self.n_examples = training, sorted(test, key=len), len(training)
-        self.settings = {"data": hashlib.sha256(repr((training, test)).encode()).hexdigest()[:16]}
+        self.settings = {"data": text_digest(training, test)}
         counts = torch.cat([vocabulary.encode(text) for text in training]).bincount(minlength=len(vocabulary))
         counts = torch.where(torch.arange(len(counts)) < END, 1e-6, counts.clamp(min=1))
         unigram = (counts / counts.sum()).log()

@@ -30,10 +30,15 @@ class Recall(Task):
 def _tables(count: int, n_rows: int, rng: np.random.Generator) -> list[torch.Tensor]:
     """Queries, keys, values and answers. The first row is asked for, which attention cannot know."""
     keys, values = texts = rng.integers(1, len(CHARACTERS), (2, count, n_rows, LENGTH))
-    keys[:, 1] = keys[:, 0]  # a near miss, as in "pear" and "peas"
     lengths = rng.integers(1, LENGTH + 1, (2, count, n_rows, 1))
-    lengths[0, :, 1] = np.where(rng.random((count, 1)) < 0.5, lengths[0, :, 0], lengths[0, :, 1])
-    keys[np.arange(count), 1, rng.integers(lengths[0, :, 1, 0])] = rng.integers(1, len(CHARACTERS), count)
+    # In half of the tables, keys differ from one stem in a place or two, as "item1" and "item2" do.
+    alike = rng.random((count, 1, 1)) < 0.5
+    places = rng.integers(lengths[0, :, :1], size=(count, 1, 2))
+    varied = (np.arange(LENGTH) == places[..., :1]) | (np.arange(LENGTH) == places[..., 1:]) & (
+        rng.random((count, 1, 1)) < 0.3
+    )
+    keys[:] = np.where(alike & ~varied, keys[:, :1], keys)
+    lengths[0] = np.where(alike & (rng.random((count, n_rows, 1)) < 0.8), lengths[0, :, :1], lengths[0])
     texts[np.arange(LENGTH) >= lengths] = 0
     repeated = (keys == keys[:, :1]).all(2, keepdims=True)
     return [

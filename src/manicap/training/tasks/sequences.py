@@ -1,6 +1,5 @@
 """Write a sentence word by word, from speech or from a sentence of another language."""
 
-import hashlib
 import logging
 from abc import abstractmethod
 from collections.abc import Callable
@@ -20,6 +19,7 @@ from manicap.training.augment import Augmentation
 from manicap.training.features import Features, Noise, data_digest
 from manicap.training.split import Utterances
 from manicap.training.task import Task, batches_by_length
+from manicap.training.texts import text_digest
 
 logger = logging.getLogger("manicap")
 
@@ -87,7 +87,7 @@ class Translation(_Sequences):
         self.network = build(Vocabulary.of(targets).words, Vocabulary.of(sources).words)
         self._training, self._test, self.n_examples = training, test, len(training)
         self._lengths = [self._n_words(source) for source in sources]
-        self.settings = {"data": hashlib.sha256(repr((training, test)).encode()).hexdigest()[:16]}
+        self.settings = {"data": text_digest(training, test)}
         logger.info(f"Training on {counted(len(training), 'sentence pair')}, testing on {len(test):,}.")
 
     def _steps(self, source: str, rng: np.random.Generator | None) -> torch.Tensor:
