@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy.optimize import nnls
 from torch import nn
 
 import manicap as mc
@@ -22,7 +23,15 @@ def test_single_manifolds_give_the_authors_values(shared):
             points, draws, margin = (saved[f"{case}/{name}"] for name in ("points", "draws", "margin"))
             found = mftma.each_manifold_analysis_D1(points, margin, 100, t_vec=draws)
             assert found[0] == pytest.approx(saved[f"{case}/expected"][0], abs=1e-6), case
-            assert found == pytest.approx(saved[f"{case}/expected"], abs=1e-4), case
+            # Relative, since the authors' solver leaves the radius of "wide" 4e-4 from the exact 6.1457.
+            np.testing.assert_allclose(found, saved[f"{case}/expected"], rtol=1e-4, err_msg=case)
+            anchors = []
+            for draw in draws.T + margin * np.eye(len(draws))[-1]:
+                weights, _ = nnls(points, draw)
+                anchors.append(
+                    points @ weights / weights.sum() if weights.any() else points[:, np.argmax(draw @ points)]
+                )
+            assert found[1] == pytest.approx(np.sqrt(np.var(anchors, axis=0).sum()), abs=1e-6), case
 
 
 @pytest.mark.parametrize(

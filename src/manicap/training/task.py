@@ -43,5 +43,7 @@ class Task(ABC):
 
 def batches_by_length(lengths: ArrayLike, n_batches: int, rng: np.random.Generator) -> list[np.ndarray]:
     """Like lengths waste little on padding, and some noise gives each epoch other neighbours."""
-    batches = np.array_split(np.argsort(np.asarray(lengths) * rng.uniform(1, 1.05, np.size(lengths))), n_batches)
+    batches = np.array_split(
+        np.argsort(np.asarray(lengths) * rng.uniform(1, 1.05, np.size(lengths))), n_batches
+    )
     return [batches[index] for index in rng.permutation(n_batches)]

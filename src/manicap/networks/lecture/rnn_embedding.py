@@ -44,7 +44,7 @@ def _start_by_remembering(layer: nn.RNNBase) -> None:
     """With torch's first weights, the state and its gradient fade within the silence after a word."""
     weights, n_units = dict(layer.named_parameters()), layer.hidden_size
     if isinstance(layer, nn.RNN):
-        weights["weight_hh_l0"].mul_(0.1).add_(torch.linspace(0.5, 0.98, n_units).diag())
+        weights["weight_hh_l0"].copy_(torch.eye(n_units))
         for name in ("weight_ih_l0", "bias_ih_l0", "bias_hh_l0"):
             weights[name].mul_(0.1)
     else:
