@@ -175,3 +175,9 @@ def test_other_files_in_the_folder_are_left_alone(tmp_path):
 def test_saving_into_a_folder_in_use_is_refused(tmp_path):
     with claimed(tmp_path), pytest.raises(mc.InputError, match="Another run"):
         mc.Results([{"capacity": 0.1}]).save(tmp_path)
+
+
+def test_equal_cells_of_a_first_run_are_not_said_to_be_resumed(tmp_path, caplog):
+    with caplog.at_level("INFO", "manicap"):
+        run(dict.fromkeys("ab", layers(1)["layer0"]), tmp_path, n_jobs=1)
+    assert "Wrote" in caplog.text and "already" not in caplog.text

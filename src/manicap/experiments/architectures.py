@@ -8,6 +8,7 @@ from manicap.experiments.outcome import CAPACITY, Claim, Outcome, cells
 from manicap.networks.lecture.sequence import SequenceModel
 from manicap.networks.lecture.vocabulary import START, UNKNOWN
 from manicap.report import Axis, Chart, Lines, Series, charts
+from manicap.report.chart import COLORS, MARKERS
 from manicap.speech.audio import SAMPLE_RATE
 from manicap.training import cost
 
@@ -39,13 +40,7 @@ def run(lab: Lab) -> Outcome:
         )
     summary = pd.DataFrame(rows)
     panels = [
-        Lines(
-            title,
-            Axis("", NETWORKS),
-            Axis("", from_zero=True),
-            [Series("Trained", range(len(rows)), values)],
-            True,
-        )
+        _bars(title, values)
         for title, values in {
             "Word error rate (%)": 100 * summary.word_error,
             "Best mean-field word capacity": summary[CAPACITY],
@@ -66,3 +61,12 @@ def run(lab: Lab) -> Outcome:
     ]
     by_layer = charts(studies, "layers", measures=[CAPACITY, "dimension"], control=False)
     return Outcome({"architectures": [Chart("", panels), *by_layer]}, findings)
+
+
+def _bars(title: str, values: pd.Series) -> Lines:
+    """In the colours that the networks have by layer."""
+    bars = [
+        Series(NETWORKS[i], [i], [value], COLORS[i], MARKERS[i % len(MARKERS)])
+        for i, value in enumerate(values)
+    ]
+    return Lines(title, Axis("", NETWORKS), Axis("", from_zero=True), bars, bars=True)

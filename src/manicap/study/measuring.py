@@ -26,6 +26,7 @@ class Context(NamedTuple):
     folder: Path | None
     n_jobs: int | None
     stop: threading.Event
+    made: set[tuple[Path | None, str]]  # this study's own measurements, which equal cells share
 
 
 @dataclass
@@ -98,7 +99,6 @@ def _measure_sample(
 ) -> Iterator[tuple[str, Row]]:
     """Yield each control's values, and add the rest to `outcome`."""
     plan, record, shared = context.plan, Record(sample, context.folder), sample.cached()
-    saved_before = set(record.finished)
     for control in plan.controls:
         manifolds = shared if control == "none" else shared.shuffled(rng=plan.seed(repeat))
         keys = outcome.key._asdict() | {"control": control}
@@ -116,9 +116,10 @@ def _measure_sample(
                 except Exception as error:  # whatever it is, it must not cost the other cells
                     errors[name] = _describe(error)
                     continue
+                context.made.add((record.path, entry))
                 record.add(entry, _plain_result(name, result))
                 outcome.n_computed += 1
-            outcome.n_reused += entry in saved_before
+            outcome.n_reused += (record.path, entry) not in context.made
             found = record.finished[entry]
             row |= found["values"]
             outcome.per_manifold += [keys | each for each in found["per_manifold"]]

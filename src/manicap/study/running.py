@@ -26,7 +26,7 @@ def run_cells(cells: Sequence[Cell], plan: Plan, folder: Path | None, n_jobs: in
     Each lane takes one cell after another. A lane that the budget has no room for closes, and its thread
     then helps inside the measures of the other lanes.
     """
-    context = Context(plan, folder, n_jobs, threading.Event())
+    context = Context(plan, folder, n_jobs, threading.Event(), set())
     waiting, outcomes = deque(enumerate(cells)), {}
     costs = [max(cell.n_bytes for cell in cells)]
     sized = threading.Event()  # the other lanes open once the first cell's size is known

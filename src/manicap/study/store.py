@@ -19,20 +19,20 @@ class Record:
     """The finished measurements of one set of manifolds. Without a folder, they last as long as it does."""
 
     def __init__(self, manifolds: Manifolds, folder: Path | None) -> None:
-        self._path = folder and folder / FINISHED_CELLS / f"{fingerprint(manifolds)}.json"
+        self.path = folder and folder / FINISHED_CELLS / f"{fingerprint(manifolds)}.json"
         self.finished: dict[str, Any] = self._read()
 
     def add(self, name: str, measurement: Any) -> None:
         self.finished[name] = measurement
-        if self._path:
-            self._path.parent.mkdir(exist_ok=True)
+        if self.path:
+            self.path.parent.mkdir(exist_ok=True)
             # Two layers can hold the same values, and another thread may be at work on the other.
             content = {"format_version": FORMAT_VERSION, "finished": self._read() | self.finished}
-            write_atomically(self._path, json.dumps(content))
+            write_atomically(self.path, json.dumps(content))
 
     def _read(self) -> dict[str, Any]:
         try:
-            return json.loads(self._path.read_bytes())["finished"] if self._path else {}
+            return json.loads(self.path.read_bytes())["finished"] if self.path else {}
         except (FileNotFoundError, ValueError):  # a power cut can leave a file short: measure again
             return {}
 
