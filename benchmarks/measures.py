@@ -44,12 +44,16 @@ def time_ours(measure, points, labels):
     """From the raw arrays each time, so that nothing is reused between runs."""
     if measure:
         return peers.best_time(lambda: measure(mc.Manifolds(points, labels))), ""
-    count = peers.N_DICHOTOMIES if len(points) <= 1000 else 2
-    seconds = peers.best_time(
-        lambda: mc.empirical_capacity(mc.Manifolds(points, labels), n_dichotomies=count)
-    )
-    remark = "" if count == peers.N_DICHOTOMIES else f"manicap scaled from {count} dichotomies"
-    return seconds * peers.N_DICHOTOMIES / count, remark
+
+    def empirical(count):
+        return peers.best_time(
+            lambda: mc.empirical_capacity(mc.Manifolds(points, labels), n_dichotomies=count)
+        )
+
+    if len(points) <= 1000:
+        return empirical(peers.N_DICHOTOMIES), ""
+    few, more = empirical(2), empirical(8)  # both include the set-up, which is paid once
+    return few + (more - few) / 6 * (peers.N_DICHOTOMIES - 2), "manicap scaled from 8 dichotomies"
 
 
 def main():

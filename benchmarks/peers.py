@@ -104,9 +104,13 @@ def simcap(arrays):
     n_points, arrays = sum(array.shape[1] for array in arrays), _centered(arrays)
     with warnings.catch_warnings(action="ignore"):
         if n_points > 1000:
-            # Its search tests both ends and then at least the middle. Only the middle is counted here.
-            once = best_time(lambda: module.compute_sep_Nc_general(arrays, len(arrays[0]) // 2, 1, 0, False))
-            return once * N_DICHOTOMIES, f"a lower bound: one trial of one bisection step, × {N_DICHOTOMIES}"
+            # Its search tests both ends and then at least the middle. Only those three are counted here.
+            # False keeps it from cutting the dichotomies to 5 at these sizes.
+            sizes = (2, len(arrays[0]), len(arrays[0]) // 2)
+            once = best_time(
+                lambda: [module.compute_sep_Nc_general(arrays, size, 1, 0, False) for size in sizes]
+            )
+            return once * N_DICHOTOMIES, "a lower bound: its first three steps, scaled from 1 dichotomy"
         count = N_DICHOTOMIES if n_points <= 100 else 11
         total = best_time(lambda: module.manifold_simcap_analysis(arrays, count))
     return total * N_DICHOTOMIES / count, _scaled(count, N_DICHOTOMIES, "dichotomies")

@@ -95,6 +95,7 @@ def test_a_hugging_face_encoder(tmp_path):
     table = layers(tmp_path)
     assert table.parameters.sum() == n_parameters(model)
     assert table.forward_operations["layer_02"] == 2 * (99 * (4 * 16 * 16 + 2 * 16 * 32) + 2 * 99 * 99 * 16)
+    assert table.backward_operations["layer_02"] == 2 * table.forward_operations["layer_02"]
 
 
 @pytest.mark.parametrize("name", list(mc.networks.NETWORKS)[2:])

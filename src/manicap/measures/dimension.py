@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigvalsh
 
 from manicap.data.manifolds import Manifolds, check_manifolds
 from manicap.errors import InputError
 from manicap.measures.result import Result
 from manicap.parallel import serial_blas
+from manicap.solvers.spectrum import eigenvalues
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,9 +35,7 @@ def total_dimension(
     ratio = total**2 / float(xp.sum(xp.vecdot(products, products)))
     # Single precision is twice as fast, and enough for a count unless the last scraps are asked for.
     precision = np.float32 if explained <= 0.99 else np.float64
-    variances = eigvalsh(
-        np.array(products, dtype=precision).T, overwrite_a=True, check_finite=False, driver="ev"
-    )
+    variances = eigenvalues(np.array(products, dtype=precision), n_jobs)
     shares = np.cumsum(variances[::-1], dtype=float) / total
     slack = 8 * np.finfo(precision).eps * (1 if precision is np.float32 else len(shares))
     return TotalDimension(ratio, int(np.argmax(shares >= explained - slack)) + 1)

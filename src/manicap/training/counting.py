@@ -104,8 +104,10 @@ class _Tally:
             self.rows[name]["parameters"] += sum(weights.numel() for weights in self._unseen)
             return
         self.rows[name]["output_bytes"] += output.nbytes
-        if output.requires_grad:
-            output.register_hook(partial(self.begin_backward, name))
+        # A view may be only for show, as a pretrained encoder's hidden states are, and get no gradient.
+        source = output if output._base is None else output._base
+        if source.requires_grad:
+            source.register_hook(partial(self.begin_backward, name))
 
     def begin_backward(self, name: str, *_: object) -> None:
         self.rows[self._going_back]["backward_operations"] += self._new_operations()
