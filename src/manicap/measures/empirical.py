@@ -76,9 +76,12 @@ def empirical_capacity(
     dimensions = np.append(0, counts)[first : last + 2]
     fractions = np.searchsorted(needed, dimensions, side="right") / n_dichotomies
     critical = _crossing(dimensions, fractions, 0.5)
-    # The fraction's binomial error, carried through the curve's slope over two such errors each way.
-    noise = 0.5 / math.sqrt(n_dichotomies)
-    low, high = max(0.5 - 2 * noise, 1e-9), min(0.5 + 2 * noise, fractions[-1])
+    # The interpolated fraction is a mean over trials. Its error is carried through the curve's slope there.
+    after = int(np.searchsorted(dimensions, critical))
+    below, above = dimensions[after - 1 : after + 1]
+    shares = np.where(needed <= below, 1, (needed <= above) * (critical - below) / (above - below))
+    noise, reach = float(shares.std()) / math.sqrt(n_dichotomies), 1 / math.sqrt(n_dichotomies)
+    low, high = max(0.5 - reach, 1e-9), min(0.5 + reach, fractions[-1])
     width = _crossing(dimensions, fractions, high) - _crossing(dimensions, fractions, low)
     value = manifolds.n_manifolds / critical
     error = float(value * noise * width / (high - low) / critical) if n_dichotomies > 1 else math.nan

@@ -82,6 +82,7 @@ class _Tally:
         self._pending: Counter[str] = Counter()
         self._unseen = set(model.parameters())
         self._storages = {weights.untyped_storage().data_ptr() for weights in self._unseen}
+        self._watched: set[Tensor] = set()
         self._going_back = _REST
 
     def take_parameters(self, module: nn.Module, *_: object) -> None:
@@ -106,7 +107,8 @@ class _Tally:
         self.rows[name]["output_bytes"] += output.nbytes
         # A view may be only for show, as a pretrained encoder's hidden states are, and get no gradient.
         source = output if output._base is None else output._base
-        if source.requires_grad:
+        if source.requires_grad and source not in self._watched:  # else an earlier layer made it
+            self._watched.add(source)
             source.register_hook(partial(self.begin_backward, name))
 
     def begin_backward(self, name: str, *_: object) -> None:
