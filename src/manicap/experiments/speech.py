@@ -63,7 +63,7 @@ def measure_speech(
         n_manifolds, n_points, window, only, repeat_speakers: as for `speech.choose_clips`.
         layers: names, patterns, positions from 0, or ranges such as "4-8". By default all.
         reduce: "center", "mean", "flatten" or "steps", or these by set. By default the centre frame, the mean
-            over frames for speakers, and the whole layer for a network with a fixed window (the CNN).
+            over frames for speakers, and the whole layer for a network with a fixed window (a classifier).
         step_ms: how far apart the steps of "steps" are; 0 keeps every frame.
         epochs: which checkpoints of a run to measure, such as [0, "last"]. By default all.
         untrained: add the network with random weights, as epoch 0.

@@ -69,7 +69,7 @@ def speech(
         _network(
             "HOW",
             "center, mean, flatten or steps; or by set, as in word=steps,speaker=mean. By default center, "
-            "mean for speakers, and flatten for the CNN.",
+            "mean for speakers, and flatten for classifiers.",
         ),
     ] = None,
     step_ms: Annotated[float, _network("MS", "The spacing of --reduce steps; 0 for every frame.")] = 100,
