@@ -44,3 +44,8 @@ def test_a_missing_extra_gives_the_command_that_installs_it(use, extra):
 
 def test_every_public_name_loads():
     assert all(getattr(mc, name) is not None for name in mc.__all__)
+
+
+def test_the_demo_asks_for_the_one_extra_that_it_needs():
+    absent = "import sys; sys.modules.update(soundfile=None, espeakng_loader=None);"
+    assert '".[demo]"' in run(absent + "from manicap.cli.main import main; main(['demo'])").stderr

@@ -8,6 +8,7 @@ from typer import Option
 import manicap
 from manicap.cli import options
 from manicap.cli.output import print_results
+from manicap.errors import needs_extra
 
 
 def demo(
@@ -18,4 +19,6 @@ def demo(
     format: options.Format = options.OutputFormat.table,
 ) -> None:
     """Train a small network on generated speech and see it untangle words. Nothing is downloaded."""
+    with needs_extra("demo"):  # first, since this extra brings the others
+        import espeakng_loader  # noqa: F401
     print_results(manicap.experiments.demo(out, rng=seed), format)
