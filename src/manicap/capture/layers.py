@@ -11,7 +11,7 @@ from manicap.errors import InputError
 
 INPUT = "input"
 MOST_LEAVES = 24  # a model with more is shown by its blocks
-_CONTAINERS = (nn.Sequential, nn.ModuleList, nn.ModuleDict)
+CONTAINERS = (nn.Sequential, nn.ModuleList, nn.ModuleDict)
 
 
 def named_modules(model: nn.Module) -> dict[str, nn.Module]:
@@ -42,9 +42,9 @@ def _blocks(parent: nn.Module, called: Collection[nn.Module], n_leaves: int) -> 
     for child in parent.children():
         leaves = _leaves(child, called)
         most_of_model = 2 * len(leaves) > n_leaves
-        if isinstance(child, _CONTAINERS):
+        if isinstance(child, CONTAINERS):
             opened = len(leaves) > 4  # fewer make one unit, such as convolution, norm and ReLU
-        elif isinstance(parent, _CONTAINERS):
+        elif isinstance(parent, CONTAINERS):
             opened = "Stage" in type(child).__name__ or (most_of_model and kinds.count(type(child)) == 1)
         else:
             stacks = any(isinstance(inner, nn.ModuleList) for inner in child.modules())

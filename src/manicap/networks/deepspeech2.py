@@ -46,9 +46,9 @@ class DeepSpeech2(SpeechNetwork):
     ) -> None:
         super().__init__()
         self.labels = {"character": list(characters)}
-        self.width, self.cell, self.n_layers = check_width(width), cell, check_count("n_layers", n_layers)
+        width, self.n_layers = check_width(width), check_count("n_layers", n_layers)
         self.n_units = scaled(800, width) if n_units is None else check_count("n_units", n_units)
-        sizes = {"width": self.width, "n_units": self.n_units, "n_layers": self.n_layers}
+        sizes = {"width": width, "n_units": self.n_units, "n_layers": self.n_layers}
         self.config = {"characters": list(characters), "cell": cell, **sizes}
         channels = scaled(32, width)
         with seeded(rng):

@@ -18,10 +18,10 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from manicap.capture.hooks import evaluating, tensors_in, watching
+from manicap.capture.layers import CONTAINERS
 
 _COLUMNS = ["parameters", "forward_operations", "backward_operations", "output_bytes", "saved_bytes"]
 _REST = "(rest)"
-_CONTAINERS = (nn.Sequential, nn.ModuleList, nn.ModuleDict)
 
 
 @contextmanager
@@ -70,7 +70,7 @@ def _layers(model: nn.Module, prefix: str = "") -> dict[str, nn.Module]:
     found: dict[str, nn.Module] = {}
     for name, child in model.named_children():
         found |= (
-            _layers(child, f"{prefix}{name}.") if isinstance(child, _CONTAINERS) else {prefix + name: child}
+            _layers(child, f"{prefix}{name}.") if isinstance(child, CONTAINERS) else {prefix + name: child}
         )
     return found
 

@@ -64,15 +64,16 @@ def classify(
 ) -> Task:
     check_choice("loss", loss, LOSSES)
     heads = _HEADS[setting.task]
-    test = None if test is None else _corpus(test, alignments, "word" in heads)
-    corpus = _apart(_corpus(corpus or _generated("words"), alignments, "word" in heads), test)
+    corpus, test, unheard = _speech(
+        setting, corpus or _generated("words"), test, held_out, alignments, needs_words="word" in heads
+    )
     seconds = _clip_seconds(corpus) if clip_seconds is None else check_clip_seconds(clip_seconds)
     return Classification(
         corpus,
         partial(setting.build, clip_seconds=seconds),
         heads=heads,
         clip_seconds=seconds,
-        held_out=choose_held_out(corpus, 0 if held_out is None and test else held_out, setting.for_speakers),
+        held_out=unheard,
         test=test,
         augmentation=clip_augmentation(setting.task, corpus.isolated, seconds, setting.paper),
         noise=None if noise is None else Noise(noise),
@@ -90,9 +91,9 @@ def transcribe(
     alignments: str | Path | None = None,
     noise: str | Path | None = None,
 ) -> Task:
-    test = None if test is None else _corpus(test, alignments, False)
-    corpus = _apart(_corpus(corpus or _generated("sentences"), alignments, False), test)
-    unheard = choose_held_out(corpus, 0 if held_out is None and test else held_out, setting.for_speakers)
+    corpus, test, unheard = _speech(
+        setting, corpus or _generated("sentences"), test, held_out, alignments, needs_words=False
+    )
     sounds = None if noise is None else Noise(noise)
     data = split_utterances(corpus, unheard, test, setting.for_examples)
     if setting.build.func is DeepSpeech2:
@@ -142,6 +143,22 @@ def _generated(kind: str) -> Corpus:
     folder = cache_folder() / "generated" / kind
     logger.info(f"No data was given, so this trains on generated {kind}, kept in {folder}.")
     return speech.generate_corpus(folder, **GENERATED[kind])
+
+
+def _speech(
+    setting: Setting,
+    source: str | Path | Corpus,
+    test: Source,
+    held_out: int | Sequence[str] | None,
+    alignments: str | Path | None,
+    *,
+    needs_words: bool,
+) -> tuple[Corpus, Corpus | None, tuple[str, ...]]:
+    """The corpus to train on, the test corpus if there is one, and the speakers to hold out."""
+    test = None if test is None else _corpus(test, alignments, needs_words)
+    corpus = _apart(_corpus(source, alignments, needs_words), test)
+    held_out = 0 if held_out is None and test else held_out
+    return corpus, test, choose_held_out(corpus, held_out, setting.for_speakers)
 
 
 def _corpus(source: str | Path | Corpus, alignments: str | Path | None, needs_words: bool) -> Corpus:

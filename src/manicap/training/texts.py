@@ -103,12 +103,12 @@ def _layout(table: dict[int, list[str]], n_columns: int) -> tuple[int, list[int]
     numbered = [
         2 * sum(row[place].isdecimal() for row in table.values()) > len(table) for place in range(n_columns)
     ]
-    if len(text := [place for place in range(n_columns) if not numbered[place]]) < 2 or not any(numbered):
+    worded = [place for place in range(n_columns) if not numbered[place]]
+    if len(worded) < 2 or not any(numbered):
         return 0, [0, 1]
     # Whatever stands above the first row number is a title or a header.
-    return next(number for number, row in table.items() if row[numbered.index(True)].isdecimal()) - 1, text[
-        :2
-    ]
+    first = next(number for number, row in table.items() if row[numbered.index(True)].isdecimal())
+    return first - 1, worded[:2]
 
 
 def split_texts(
