@@ -6,7 +6,7 @@ from . import synthetic as synthetic
 from . import training as training
 from .capture.extract import extract as extract
 from .data.cells import Cells as Cells
-from .data.files import read_npz as read_npz
+from .data.files import read as read
 from .data.manifolds import Manifolds as Manifolds
 from .errors import ConvergenceError as ConvergenceError
 from .errors import InputError as InputError

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from manicap import InputError
-from manicap.data.files import read_npz
+from manicap.data.files import read
 
 LABELS = np.repeat(["a", "NA", "07"], 2)
 POINTS = np.arange(24.0).reshape(6, 4)
@@ -23,7 +23,7 @@ def save(tmp_path):
 @pytest.mark.parametrize("labels", [LABELS, LABELS.astype("S"), LABELS[:, None], LABELS[None]])
 def test_layers_come_in_the_order_of_the_file(save, write, labels, caplog):
     caplog.set_level(logging.INFO)
-    cells = read_npz(
+    cells = read(
         save(write, z=POINTS.reshape(6, 2, 2), Labels=labels, a=np.asfortranarray(POINTS, ">f4"))
     )
     assert list(cells) == ["z", "a"]
@@ -35,13 +35,13 @@ def test_layers_come_in_the_order_of_the_file(save, write, labels, caplog):
 
 @pytest.mark.parametrize("names", ["WORD, speaker", ["word", "Speaker"]])
 def test_several_labellings(save, names):
-    cells = read_npz(save(word=LABELS, speaker=[1, 2] * 3, x=POINTS), labels=names)
+    cells = read(save(word=LABELS, speaker=[1, 2] * 3, x=POINTS), labels=names)
     assert {name: layers["x"].n_manifolds for name, layers in cells.items()} == {"word": 3, "speaker": 2}
 
 
 def test_other_labels_are_not_taken_for_layers(save, caplog):
     others = {"ids": np.arange(6), "column": np.ones((6, 1)), "rate": 16000, "text": POINTS.astype(str)}
-    cells = read_npz(save(labels=LABELS, x=POINTS, hot=np.eye(3)[[0, 0, 1, 1, 2, 2]], **others))
+    cells = read(save(labels=LABELS, x=POINTS, hot=np.eye(3)[[0, 0, 1, 1, 2, 2]], **others))
     assert list(dict(cells)) == ["x", "hot"]
     assert all(repr(name) in caplog.records[0].getMessage() for name in others)
     assert "'hot' is measured as a layer, but it looks like one-hot labels" in caplog.text
@@ -51,7 +51,7 @@ def test_a_layer_is_read_only_when_asked_for_and_fails_alone(save):
     path = save(labels=LABELS, turned=POINTS.T, damaged=np.full((6, 4000), 7, np.uint8), x=POINTS)
     content = path.read_bytes()
     path.write_bytes(content.replace(b"\7\7PK", b"\7\6PK"))
-    cells = read_npz(path)
+    cells = read(path)
     assert cells["x"].n_features == 4
     with pytest.raises(InputError, match="transpose"):
         cells["turned"]
@@ -65,8 +65,8 @@ def test_objects_are_never_unpickled(save):
             return pytest.fail, ("unpickled",)
 
     with pytest.raises(InputError, match=r"Python objects.*dtype=str"):
-        read_npz(save(labels=np.array([Trap()] * 6), x=POINTS))
-    cells = read_npz(save(labels=LABELS, x=np.full((6, 2), Trap())))
+        read(save(labels=np.array([Trap()] * 6), x=POINTS))
+    cells = read(save(labels=LABELS, x=np.full((6, 2), Trap())))
     with pytest.raises(InputError, match=r"Python objects.*dtype=float"):
         cells["x"]
 
@@ -87,11 +87,11 @@ def test_objects_are_never_unpickled(save):
 )
 def test_unusable_contents_are_explained(save, arrays, cause):
     with pytest.raises(InputError, match=cause):
-        read_npz(save(**arrays))
+        read(save(**arrays))
 
 
 def test_unreadable_files_are_explained(tmp_path):
     (tmp_path / "table.csv").write_text("a,b\n1,2\n")
     for name, cause in {"table.csv": r"not an \.npz", "absent.npz": "No such file", "": "directory"}.items():
         with pytest.raises(InputError, match=cause):
-            read_npz(tmp_path / name)
+            read(tmp_path / name)

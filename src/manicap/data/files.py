@@ -33,7 +33,7 @@ class _Header(NamedTuple):
         return sum(length > 1 for length in self.shape) <= 1
 
 
-def read_npz(path: str | Path, *, labels: str | Iterable[str] = "labels") -> Cells:
+def read(path: str | Path, *, labels: str | Iterable[str] = "labels") -> Cells:
     """The layers of an .npz file, in its order. Each is read when it is needed, and nothing is unpickled.
 
     `labels` names the array that labels the rows, in any letter case; with several (a list, or text with

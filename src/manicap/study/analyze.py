@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from manicap.data.arrays import Seed
 from manicap.data.cells import as_cells
-from manicap.data.files import read_npz
+from manicap.data.files import read
 from manicap.data.manifolds import Manifolds
 from manicap.errors import InputError
 from manicap.parallel import thread_count
@@ -103,7 +103,7 @@ def _complete_results(folder: Path, settings: dict[str, Any]) -> Results | None:
 def _study(
     data: Data, plan: Plan, settings: dict[str, Any], folder: Path | None, n_jobs: int | None
 ) -> Results:
-    cells = as_cells(read_npz(data) if isinstance(data, str | Path) else data).cells
+    cells = as_cells(read(data) if isinstance(data, str | Path) else data).cells
     if not cells:
         raise InputError("There is nothing to measure: the data holds no layers.")
     try:

@@ -39,10 +39,10 @@ def analyze(
     format: options.Format = options.OutputFormat.table,
 ) -> None:
     """Measure the activations or recordings in a file, layer by layer."""
-    from manicap.data.files import read_npz
+    from manicap.data.files import read
 
     results = manicap.analyze(
-        read_npz(file, labels=",".join(labels or ["labels"])),
+        read(file, labels=",".join(labels or ["labels"])),
         measures=measures,
         control=control,
         n_manifolds=n_manifolds,
