@@ -84,3 +84,33 @@ def test_folders_that_would_give_wrong_numbers_are_refused(tmp_path):
     (tmp_path / "config.json").unlink()
     with pytest.raises(mc.InputError, match=r"config\.json"):
         load_pretrained(str(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"num_hidden_layers": 10**6}, "claims 1,000,000 layers, over the limit of 256"),
+        ({"intermediate_size": 10**9}, "weights, over the limit of 10,000,000,000"),
+        ({"num_hidden_layers": 0}, "no layers"),
+        ({"hidden_size": 96}, "another shape than its config.json says"),
+        ("", "is damaged"),
+        ("[]", "is damaged"),
+    ],
+)
+def test_a_config_that_is_damaged_or_claims_too_much(tmp_path, change, message):
+    save_encoder(tmp_path, "Wav2Vec2")
+    config = json.loads((tmp_path / "config.json").read_text())
+    (tmp_path / "config.json").write_text(change if isinstance(change, str) else json.dumps(config | change))
+    with pytest.raises(mc.InputError, match=message):
+        load_pretrained(str(tmp_path))
+
+
+def test_a_model_that_cannot_be_downloaded(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    with pytest.raises(
+        mc.InputError, match=r"could not be downloaded.*HF_HUB_OFFLINE.*folder that holds a copy"
+    ):
+        load_pretrained("facebook/wav2vec2-base-960h")
+    with pytest.raises(mc.InputError, match="no file or folder"):
+        load_pretrained(str(tmp_path / "typo"))

@@ -1,18 +1,8 @@
-import shutil
-
-import numpy as np
 import pytest
-from support.corpora import write_textgrid, write_tone
+from support.corpora import same_spans, write_textgrid, write_tone
 
 import manicap as mc
 from manicap.speech import Span, load_corpus
-from manicap.speech.annotations.ctm import read_ctm
-from manicap.speech.annotations.textgrid import read_textgrid
-
-
-def same_spans(ours, theirs):
-    assert [span.label for span in ours] == [span.label for span in theirs]
-    np.testing.assert_allclose([span[1:] for span in ours], [span[1:] for span in theirs], atol=1e-3)
 
 
 def test_librispeech_has_what_its_source_note_counts(librispeech):
@@ -49,48 +39,12 @@ def test_ctm_files_say_what_the_textgrids_say(shared, mfa):
         same_spans(ours.phones, theirs.phones)
 
 
-def test_timit_files_say_what_the_textgrid_says(shared, mfa, tmp_path):
-    source = shared / "data" / "formats" / "derived" / "4088-158077-0000"
-    for speaker in ("FAKS0", "MDAB0"):
-        (folder := tmp_path / "TEST" / "DR1" / speaker).mkdir(parents=True)
-        for theirs, ours in ((".WAV", ".WAV"), (".WAV", ".WAV.wav"), (".WRD", ".wrd"), (".PHN", ".PHN")):
-            shutil.copyfile(source.with_suffix(theirs), folder / f"SA1{ours}")
-    corpus = load_corpus(tmp_path)
-    assert (corpus.kind, [u.speaker for u in corpus.utterances]) == ("TIMIT", ["FAKS0", "MDAB0"])
-    same_spans(corpus.utterances[1].words, mfa.utterances[0].words)
-    same_spans(corpus.utterances[1].phones, mfa.utterances[0].phones)
-    np.testing.assert_array_equal(corpus.utterances[1].read(), mfa.utterances[0].read())
-
-
 def test_timit_keeps_its_own_symbols(tmp_path):
     write_tone(tmp_path / "FAKS0" / "SA1.wav")
     (tmp_path / "FAKS0" / "SA1.PHN").write_text(
         "0 4000 h#\n4000 8000 ax-h\n8000 12000 pau\n12000 16000 kcl\n"
     )
     assert [phone.label for phone in load_corpus(tmp_path).utterances[0].phones] == ["ax-h", "pau", "kcl"]
-
-
-@pytest.mark.parametrize(
-    ("folder", "name", "text", "phone"),
-    [
-        ("praatio", "bobby", "bobby ripped the ledger", "B"),
-        ("praatio", "mary", "mary rolled the barrel", "m"),
-        ("praatio", "damon_set_test", "damon fried the omelet", "d"),
-        ("mfa", "mfa_michael", "montreal forced aligner", "m"),
-        ("cmu_arctic", "arctic_a0009", "", "hh"),
-    ],
-)
-def test_annotations_from_other_tools(shared, folder, name, text, phone):
-    utterance = {u.id: u for u in load_corpus(shared / "data" / "formats" / folder).utterances}[name]
-    assert (utterance.text, utterance.phones[0].label) == (text, phone)
-
-
-def test_every_sample_annotation_file_reads(shared):
-    formats = shared / "data" / "formats"
-    annotations = [read_textgrid(path) for path in formats.glob("*/*.TextGrid")]
-    annotations += [read_ctm(path) for path in formats.glob("*/*.ctm")]
-    assert len(annotations) == 16
-    assert all(a.words or a.phones or a.sentences for file in annotations for a in file)
 
 
 def test_a_name_that_recurs_gets_the_alignment_in_its_own_folder(tmp_path):

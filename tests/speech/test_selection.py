@@ -2,12 +2,14 @@ from collections import Counter
 from itertools import combinations
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import manicap as mc
 from manicap.speech import PRESETS, Corpus, Span, Utterance, choose_clips
+from manicap.speech.sampling import by_unit
 from manicap.speech.units import UNITS
 
 
@@ -95,15 +97,15 @@ def test_listed_labels(librispeech, caplog):
 
 
 def test_parts_of_speech():
-    moments = UNITS["pos"](sentence("ann", "the old man didn't carry water"))
+    moments = zip(*UNITS["pos"](sentence("ann", "the old man didn't carry water")), strict=True)
     assert list(moments) == [("AT0", 1.5), ("AJ0", 2.5), ("NN1", 3.5), ("VVI", 5.5), ("NN1", 6.5)]
 
 
 def test_letters_fall_in_their_phones():
     words = (Span("cat", 0, 1), Span("i'm", 1, 2))
     phones = (Span("K", 0, 0.1), Span("AE", 0.1, 0.9), Span("T", 0.9, 1))
-    letters, times = zip(*UNITS["character"](Utterance("", Path(), "", 2, "", words, phones)), strict=True)
-    assert ("".join(letters), times) == ("catim", pytest.approx((0.05, 0.5, 0.95, 1.25, 1.75)))
+    letters, times = UNITS["character"](Utterance("", Path(), "", 2, "", words, phones))
+    assert ("".join(letters), tuple(times)) == ("catim", pytest.approx((0.05, 0.5, 0.95, 1.25, 1.75)))
 
 
 @pytest.mark.parametrize(
@@ -120,3 +122,27 @@ def test_letters_fall_in_their_phones():
 def test_sets_that_cannot_be_made(options, message):
     with pytest.raises(mc.InputError, match=message):
         choose_clips(corpus_of(sentence("ann", "these words these words")), **options)
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 3), st.text("abc", max_size=5)), min_size=1, max_size=12),
+    st.integers(1, 3),
+    st.sampled_from([0, 4]),
+)
+def test_pools_take_each_speakers_clips_in_turn(said, per_speaker, window):
+    utterances = [sentence(speaker, " ".join(letters)) for speaker, letters in said]
+    pools = by_unit(corpus_of(*utterances), "word", window, per_speaker, np.random.default_rng(0))
+    assert list(pools) == sorted({letter for _, letters in said for letter in letters})
+    for label, pool in pools.items():
+        fitting = Counter(
+            (u.speaker, u.id, word.middle)
+            for u in utterances
+            for word in u.words
+            if word.label == label and window / 2 <= word.middle <= u.duration - window / 2
+        )
+        assert Counter((c.utterance.speaker, c.utterance.id, c.center) for c in pool) <= fitting
+        speakers = [clip.utterance.speaker for clip in pool]
+        offered = Counter(speaker for speaker, *_ in fitting.elements())
+        assert Counter(speakers) == {speaker: min(count, per_speaker) for speaker, count in offered.items()}
+        turns = [speakers[:index].count(speaker) for index, speaker in enumerate(speakers)]
+        assert turns == sorted(turns)

@@ -22,6 +22,11 @@ def write_textgrid(path, tiers, seconds):
     path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 
+def same_spans(ours, theirs):
+    assert [span.label for span in ours] == [span.label for span in theirs]
+    np.testing.assert_allclose([span[1:] for span in ours], [span[1:] for span in theirs], atol=1e-3)
+
+
 def save_encoder(folder, family, *, normalize=True, **options):
     """Save a three-layer model of a Hugging Face family with its feature extractor, and return both."""
     import transformers

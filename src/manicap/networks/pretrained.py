@@ -2,6 +2,7 @@
 
 import copy
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 from torch import nn
 
 from manicap.errors import InputError, needs_extra
@@ -25,6 +27,8 @@ _FAMILIES = {
     "wavlm": "WavLMModel",
     "whisper": "WhisperModel",
 }
+_MOST_LAYERS, _MOST_WEIGHTS = 256, 10**10  # Whisper large has 32 + 32 layers, and XLS-R up to 2e9 weights
+_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 
 
 class PretrainedEncoder(SpeechNetwork):
@@ -110,22 +114,33 @@ class WhisperEncoder(PretrainedEncoder):
 def load_pretrained(name_or_folder: str) -> SpeechNetwork:
     """The encoder of a model on the Hugging Face Hub, or in a folder written by `save_pretrained`."""
     with _quiet():
-        family = _read_config(name_or_folder).get("model_type")
+        settings = _read_config(name_or_folder)
+        family = str(settings.get("model_type"))
         if family not in _FAMILIES:
             raise InputError(
                 f"{name_or_folder} is a model of type {family!r}, but the types that can be measured by name "
                 f"are {', '.join(_FAMILIES)}. For any other PyTorch model, use manicap.extract."
             )
+        architecture = getattr(transformers, _FAMILIES[family])
         try:
             # Weights that a file lacks are drawn at random, which must not disturb the caller's generator.
             with seeded(0):
-                model, loading = getattr(transformers, _FAMILIES[family]).from_pretrained(
-                    name_or_folder, dtype=torch.float32, output_loading_info=True
+                _check_size(architecture, settings)
+                model, loading = architecture.from_pretrained(
+                    name_or_folder,
+                    dtype=torch.float32,
+                    output_loading_info=True,
+                    ignore_mismatched_sizes=True,
                 )
             extractor = _load_extractor(name_or_folder, model.config)
         # Hub, safetensors and torch errors share no base class.
         except Exception as error:
-            raise InputError(f"Cannot load {name_or_folder}: {_first_line(error)}") from error
+            raise _cannot_load(name_or_folder, error) from error
+    if misfits := sorted(key for key, *_ in loading["mismatched_keys"]):
+        raise InputError(
+            f"{len(misfits)} weights of {name_or_folder}, such as {misfits[0]}, have another shape than its "
+            "config.json says. The two files come from different models."
+        )
     # masked_spec_embed serves only in training.
     missing = sorted(
         key for key in loading["missing_keys"] if not key.startswith(("masked_spec", "decoder."))
@@ -153,12 +168,43 @@ def _read_config(name_or_folder: str) -> dict[str, Any]:
             f"{name_or_folder} holds neither the checkpoints of manicap train nor a Hugging Face config.json."
         )
     try:
-        return transformers.PreTrainedConfig.get_config_dict(name_or_folder)[0]
-    except (OSError, ValueError) as error:
+        return dict(transformers.PreTrainedConfig.get_config_dict(name_or_folder)[0].items())
+    except (OSError, ValueError, TypeError, AttributeError) as error:
+        if Path(name_or_folder).is_dir():
+            raise InputError(f"The config.json in {name_or_folder} is damaged. Copy it again.") from error
+        if not _HUB_NAME.fullmatch(name_or_folder):
+            raise InputError(
+                f"There is no file or folder {name_or_folder}. Check the model's path."
+            ) from error
         raise InputError(
-            f"{name_or_folder} is not a checkpoint, a folder, or a Hugging Face model that can be reached, "
-            f"such as facebook/wav2vec2-base-960h. ({_first_line(error)})"
+            f"{name_or_folder} is not a checkpoint or a folder here, and could not be downloaded from "
+            "Hugging Face. Check its name, the connection, HF_HUB_OFFLINE and, for a private model, "
+            f"HF_TOKEN. Or give a folder that holds a copy. ({_first_line(error)})"
         ) from error
+
+
+def _check_size(architecture: Any, settings: dict[str, Any]) -> None:
+    """Count the weights that config.json claims, without allocating them."""
+    for name, depth in settings.items():
+        if name.endswith("_layers") and isinstance(depth, int) and depth > _MOST_LAYERS:
+            raise InputError(f"its config.json claims {depth:,} layers, over the limit of {_MOST_LAYERS}.")
+    # The masking vector would be allocated even on the meta device.
+    config = architecture.config_class.from_dict(settings | {"mask_time_prob": 0.0, "mask_feature_prob": 0.0})
+    if config.num_hidden_layers < 1:
+        raise InputError("its config.json gives it no layers.")
+    with torch.device("meta"):
+        n_weights = architecture(config).num_parameters()
+    if n_weights > _MOST_WEIGHTS:
+        raise InputError(
+            f"its config.json claims {n_weights:,} weights, over the limit of {_MOST_WEIGHTS:,}."
+        )
+
+
+def _cannot_load(name_or_folder: str, error: Exception) -> InputError:
+    cause = _first_line(error)
+    if isinstance(error, SafetensorError):
+        cause = f"its weights are cut short or damaged. Copy or download them again. ({cause})"
+    return InputError(f"Cannot load {name_or_folder}: {cause}")
 
 
 def _load_extractor(name_or_folder: str, config: Any) -> Any:
@@ -176,7 +222,7 @@ def _load_extractor(name_or_folder: str, config: Any) -> Any:
 
 
 def _first_line(error: Exception) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[0]
+    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(":")
 
 
 @contextmanager

@@ -2,9 +2,9 @@ from .alignment import align as align
 from .audio import read_audio as read_audio
 from .clips import ClipSet as ClipSet
 from .corpus import Corpus as Corpus
-from .corpus import Span as Span
 from .corpus import Utterance as Utterance
 from .generate import generate_corpus as generate_corpus
 from .loading import load_corpus as load_corpus
 from .presets import PRESETS as PRESETS
 from .selection import choose_clips as choose_clips
+from .spans import Span as Span

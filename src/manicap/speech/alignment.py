@@ -4,57 +4,29 @@ import hashlib
 import json
 import logging
 import os
-import re
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
-from typing import Any
 
 import joblib
-import numpy as np
-import platformdirs
 
 from manicap.errors import InputError, needs_extra
 from manicap.parallel import thread_count
 from manicap.progress import progress
-from manicap.speech.corpus import Corpus, Span, Utterance
-from manicap.speech.text import abridged, counted, plain_word
+from manicap.speech.corpus import Corpus, Utterance
+from manicap.speech.files import cause_of
+from manicap.speech.spans import NO_SPANS, Spans
+from manicap.speech.sphinx import find_times, in_dictionary
+from manicap.speech.wording import abridged, counted
 from manicap.study.folder import write_atomically
+
+with needs_extra("speech"):
+    import platformdirs
 
 logger = logging.getLogger("manicap")
 
 _FORMAT = 1
-_FRAME = 0.01  # seconds
 _SECONDS_A_PROCESS = 60  # less audio than this does not repay starting a process
-# A rough pronunciation is enough to carry the alignment across a word that the dictionary lacks.
-_SOUNDS = {
-    "ch": "CH",
-    "sh": "SH",
-    "th": "TH",
-    "ph": "F",
-    "ng": "NG",
-    "ck": "K",
-    "qu": "K W",
-    "ee": "IY",
-    "ea": "IY",
-    "oo": "UW",
-    "ou": "AW",
-    "ai": "EY",
-    "ay": "EY",
-    "er": "ER",
-    "a": "AE",
-    "e": "EH",
-    "i": "IH",
-    "o": "AA",
-    "u": "AH",
-    "y": "IY",
-    "c": "K",
-    "h": "HH",
-    "j": "JH",
-    "q": "K",
-    "x": "K S",
-    **{letter: letter.upper() for letter in "bdfgklmnprstvwz"},
-}
 
 
 def align(corpus: Corpus, *, phones: bool = False, n_jobs: int | None = None) -> Corpus:
@@ -72,11 +44,10 @@ def align(corpus: Corpus, *, phones: bool = False, n_jobs: int | None = None) ->
             f"{corpus.path} has neither transcripts nor {'phone' if phones else 'word'} times. Put NAME.txt "
             "or NAME.TextGrid beside each recording, or name a folder of alignments with --alignments."
         )
-    files = {utterance: _cache_file(utterance) for utterance in transcribed}
-    missing = [utterance for utterance in transcribed if not files[utterance].exists()]
+    aligned = {utterance: found for utterance in transcribed if (found := _recall(utterance))}
+    missing = [utterance for utterance in transcribed if utterance not in aligned]
     if missing:
-        _align_all(missing, files, n_jobs)
-    aligned = {u: _with_times(u, json.loads(files[u].read_text(encoding="utf-8"))) for u in transcribed}
+        aligned.update(_align_all(missing, n_jobs))
     failed = [utterance.id for utterance in aligned.values() if not utterance.words]
     if 2 * len(failed) > len(transcribed):
         raise InputError(
@@ -87,7 +58,10 @@ def align(corpus: Corpus, *, phones: bool = False, n_jobs: int | None = None) ->
     if failed and missing:
         logger.warning(f"These do not match their transcripts, and have no times: {abridged(failed)}.")
     return replace(
-        corpus, utterances=tuple(aligned.get(u, replace(u, words=(), phones=())) for u in corpus.utterances)
+        corpus,
+        utterances=tuple(
+            aligned.get(u, replace(u, words=NO_SPANS, phones=NO_SPANS)) for u in corpus.utterances
+        ),
     )
 
 
@@ -104,14 +78,35 @@ def _cache_file(utterance: Utterance) -> Path:
     return cache_folder() / "alignments" / name[:2] / f"{name[2:32]}.json"
 
 
-def _with_times(utterance: Utterance, times: dict[str, Any]) -> Utterance:
-    words, phones = (tuple(Span(*span) for span in times[tier]) for tier in ("words", "phones"))
-    return replace(utterance, words=words, phones=phones)
+def _recall(utterance: Utterance) -> Utterance | None:
+    """The utterance with its times from the cache, unless they are absent or damaged."""
+    try:
+        times = json.loads(_cache_file(utterance).read_bytes())
+        return replace(utterance, words=Spans.of(times["words"]), phones=Spans.of(times["phones"]))
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
 
 
-def _align_all(utterances: list[Utterance], files: dict[Utterance, Path], n_jobs: int | None) -> None:
+def _keep(utterance: Utterance) -> bool:
+    """Whether its times could be put in the cache."""
+    times = {"format": _FORMAT, "words": list(utterance.words), "phones": list(utterance.phones)}
+    try:
+        file = _cache_file(utterance)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(file, json.dumps(times))
+    except OSError as error:
+        logger.warning(
+            f"Cannot write to {cache_folder()}: {cause_of(error)}. The times will be used but not kept. "
+            "To keep them, set MANICAP_CACHE to another folder."
+        )
+        return False
+    return True
+
+
+def _align_all(utterances: list[Utterance], n_jobs: int | None) -> Iterator[tuple[Utterance, Utterance]]:
+    """Each utterance, and the same with its times."""
     words = {word for utterance in utterances for word in utterance.text.split()}
-    unknown = sorted(word for word in words if not _in_dictionary(word))
+    unknown = sorted(word for word in words if not in_dictionary(word))
     if len(unknown) > max(10, len(words) / 2):
         raise InputError(
             f"pocketsphinx aligns English, but most of these words are not ({abridged(unknown, 5)}). "
@@ -124,63 +119,11 @@ def _align_all(utterances: list[Utterance], files: dict[Utterance, Path], n_jobs
     )
     # Processes, since pocketsphinx holds the GIL.
     n_processes = min(thread_count(n_jobs), 1 + int(seconds // _SECONDS_A_PROCESS))
-    tasks = (joblib.delayed(_align_one)(utterance, files[utterance]) for utterance in utterances)
+    times = joblib.Parallel(n_processes, return_as="generator")(map(joblib.delayed(find_times), utterances))
+    keeping = True
     with progress("Aligning", len(utterances)) as advance:
-        for _ in joblib.Parallel(n_processes, return_as="generator_unordered")(tasks):
+        for utterance, (words, phones) in zip(utterances, times, strict=True):
+            aligned = replace(utterance, words=Spans.of(words), phones=Spans.of(phones))
+            keeping = keeping and _keep(aligned)
             advance(1)
-
-
-@cache
-def _decoder() -> tuple[Any, set[str]]:
-    """This process's decoder, and the words whose pronunciations it was told."""
-    with needs_extra("speech"):
-        from pocketsphinx import Decoder
-    return Decoder(lm=None, bestpath=False, beam=1e-80, pbeam=1e-80, wbeam=1e-60, loglevel="FATAL"), set()
-
-
-def _in_dictionary(word: str) -> bool:
-    decoder, guessed = _decoder()
-    return word not in guessed and decoder.lookup_word(word) is not None
-
-
-def _align_one(utterance: Utterance, file: Path) -> None:
-    decoder, guessed = _decoder()
-    for word in utterance.text.split():
-        if decoder.lookup_word(word) is None:
-            letters = re.findall("|".join(_SOUNDS), re.sub(r"([^aeiou])\1", r"\1", word))
-            decoder.add_word(word, " ".join(_SOUNDS[letter] for letter in letters) or "+SPN+", False)
-            guessed.add(word)
-    words, phones = [], []
-    for entry in _decode(decoder, utterance):
-        if word := plain_word(entry.name):
-            words.append(_span(word, entry))
-            phones += [_span(phone.name, phone) for phone in entry if word not in guessed]
-    if len(words) < len(list(filter(plain_word, utterance.text.split()))):
-        words, phones = [], []
-    file.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(file, json.dumps({"format": _FORMAT, "words": words, "phones": phones}))
-
-
-def _decode(decoder: Any, utterance: Utterance) -> Any:
-    """The aligned words, each holding its phones; none if the audio does not fit the text."""
-    samples = (utterance.read().clip(-1, 1) * 32767).astype(np.int16).tobytes()
-
-    def listen() -> None:
-        # Otherwise the noise estimate carries over, and times depend on what was aligned before.
-        decoder.reinit_feat()
-        decoder.start_utt()
-        decoder.process_raw(samples, full_utt=True)
-        decoder.end_utt()
-
-    try:
-        decoder.set_align_text(utterance.text)
-        listen()
-        decoder.set_alignment()
-        listen()
-    except RuntimeError:
-        return ()
-    return decoder.get_alignment() or ()
-
-
-def _span(label: str, entry: Any) -> Span:
-    return Span(label, round(entry.start * _FRAME, 2), round((entry.start + entry.duration) * _FRAME, 2))
+            yield utterance, aligned

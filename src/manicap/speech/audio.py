@@ -1,6 +1,7 @@
 """Audio files of any rate and channel count, as 16 kHz mono."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 import soundfile
 import soxr
 
-from manicap.errors import InputError
+from manicap.speech.files import find_files, unreadable
 
 SAMPLE_RATE = 16_000
 # libsndfile cannot decode the last few, but listing them lets us say so.
@@ -17,18 +18,16 @@ AUDIO_SUFFIXES = (
     *(".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".sph", ".nist", ".aif", ".aiff", ".au"),
     *(".wv1", ".m4a", ".aac", ".wma"),
 )
-
-
-def find_files(folder: str | Path) -> list[Path]:
-    """Every file below `folder` that is not hidden, sorted. Links are followed, each folder once."""
-    found: list[Path] = []
-    seen = {os.path.realpath(folder)}
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        real = {os.path.realpath(Path(parent, name)): name for name in sorted(folders) if name[0] != "."}
-        folders[:] = [name for path, name in real.items() if path not in seen]
-        seen.update(real)
-        found += [Path(parent, name) for name in names if name[0] != "."]
-    return sorted(found, key=lambda path: path.parts)
+SLACK = 0.25  # seconds by which a header or an annotation may outlast the audio
+_RATES = (1_000, 768_000)
+_MOST_HOURS = 24
+_MOST_SAMPLES = 2**29  # in one read: 2 GiB
+# libsndfile shortens a file that is cut short without an error, but notes it in its log.
+_MISSING_BYTES = re.compile(r"(?:data|SSND|Data Size) +: (\d+) \(should be (\d+)\)")
+_MISSING_END = re.compile(
+    r"lacks an end-of-stream bit.*Junk after|does not match value from 'ds64'", re.DOTALL
+)
+_STREAMED = 0x7F00_0000  # bytes; a program that writes to a pipe claims this size or more
 
 
 def find_audio(folder: str | Path) -> list[Path]:
@@ -38,22 +37,57 @@ def find_audio(folder: str | Path) -> list[Path]:
 
 @contextmanager
 def open_audio(path: Path) -> Iterator[soundfile.SoundFile]:
-    """An open file that holds samples. Failures to open or decode it name the file and the cause."""
+    """An open file whose header is sound. Failures to open or decode it name the file and the cause."""
     try:
-        with soundfile.SoundFile(path) as file:
-            if file.frames == 0:
-                raise InputError(f"Cannot read {path}: it holds no samples.")
+        # As bytes, since soundfile refuses names from old archives that are not UTF-8.
+        with soundfile.SoundFile(path if os.name == "nt" else os.fsencode(path)) as file:
+            if fault := _header_fault(path, file):
+                raise unreadable(path, fault)
             yield file
     except soundfile.LibsndfileError as error:
-        raise InputError(f"Cannot read {path}: {_diagnose(path, error.error_string)}.") from error
+        raise unreadable(path, _diagnose(path, error.error_string)) from error
+
+
+def _header_fault(path: Path, file: soundfile.SoundFile) -> str | None:
+    if file.frames <= 0:
+        return "it holds no samples"
+    if not _RATES[0] <= file.samplerate <= _RATES[1]:
+        return (
+            f"its header claims {file.samplerate:,} Hz, but a rate must be {_RATES[0]:,} to {_RATES[1]:,} Hz"
+        )
+    if file.frames > _MOST_HOURS * 3600 * file.samplerate:
+        return (
+            f"its header gives no length, or one over the limit of {_MOST_HOURS} hours. Convert or split it"
+        )
+    if _is_cut_short(path, file):
+        return f"it is cut short after {file.frames / file.samplerate:.2f} s. Copy or download it again"
+    return None
+
+
+def _is_cut_short(path: Path, file: soundfile.SoundFile) -> bool:
+    kind = file.format
+    if kind == "FLAC":  # it fails when it is decoded
+        return False
+    if kind == "NIST":
+        count = re.search(rb"sample_count -i (\d+)", _first_bytes(path))
+        # Some writers count the samples of all channels.
+        return bool(count and file.frames < int(count[1]) != file.frames * file.channels)
+    log = file.extra_info
+    sizes = _MISSING_BYTES.search(log)
+    # Some writers count the header too.
+    return bool((sizes and int(sizes[2]) + 128 < int(sizes[1]) < _STREAMED) or _MISSING_END.search(log))
+
+
+def _first_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(1024)
+    except OSError as error:
+        raise unreadable(path, error) from error
 
 
 def _diagnose(path: Path, reason: str) -> str:
-    try:
-        with path.open("rb") as file:
-            header = file.read(1024)
-    except OSError as error:
-        return str(error.strerror).lower()
+    header = _first_bytes(path)
     if not header:
         return "the file is empty"
     if header.startswith(b"NIST") and b"shorten" in header:
@@ -68,15 +102,23 @@ def read_audio(path: str | Path, *, start: float = 0.0, end: float | None = None
     with open_audio(Path(path)) as file:
         rate = file.samplerate
         first = min(round(start * rate), file.frames)
+        count = max(0, (file.frames if end is None else min(round(end * rate), file.frames)) - first)
+        if count * max(file.channels, SAMPLE_RATE / rate) > _MOST_SAMPLES:
+            raise unreadable(
+                path,
+                f"{count / rate / 3600:.1f} hours of it are over the limit of {_MOST_SAMPLES:,} samples in "
+                "one read. Split it, or list its stretches in a manifest",
+            )
         if first:
             file.seek(first)
-        samples = file.read(
-            -1 if end is None else max(0, round(end * rate) - first), "float32", always_2d=True
+        samples = file.read(count, "float32", always_2d=True)
+    if len(samples) < count - SLACK * rate:
+        raise unreadable(
+            path, "it ends sooner than its header says. It is cut short, or an MP3 to convert to WAV"
         )
-    mono = samples[:, 0] if samples.shape[1] == 1 else samples.mean(1)
-    if not np.isfinite(mono).all():
-        raise InputError(f"Cannot read {path}: some of its samples are NaN or infinite.")
-    return resample(mono, rate)
+    if not np.isfinite(samples).all():
+        raise unreadable(path, "some of its samples are NaN or infinite")
+    return resample(samples[:, 0] if samples.shape[1] == 1 else samples.mean(1), rate)
 
 
 def resample(samples: np.ndarray, rate: int) -> np.ndarray:

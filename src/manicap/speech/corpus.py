@@ -3,25 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from manicap.errors import InputError
 from manicap.speech.audio import cut, read_audio
-from manicap.speech.text import abridged, counted
-
-
-class Span(NamedTuple):
-    """A word or a phone, timed from the start of its utterance."""
-
-    label: str
-    start: float
-    end: float
-
-    @property
-    def middle(self) -> float:
-        return (self.start + self.end) / 2
+from manicap.speech.spans import NO_SPANS, Span, Spans
+from manicap.speech.wording import abridged, counted
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +18,7 @@ class Utterance:
     """One speaker's stretch of one audio file, beginning `offset` seconds into it.
 
     `text` is lower-case words without punctuation. It, `words` and `phones` are empty where unknown.
+    Those two may be given as any sequence of `Span`.
     """
 
     id: str
@@ -36,16 +26,22 @@ class Utterance:
     speaker: str
     duration: float
     text: str = ""
-    words: tuple[Span, ...] = ()
-    phones: tuple[Span, ...] = ()
+    words: Spans = NO_SPANS
+    phones: Spans = NO_SPANS
     offset: float = 0.0
+
+    def __post_init__(self) -> None:
+        for tier in ("words", "phones"):
+            if type(spans := getattr(self, tier)) is not Spans:
+                object.__setattr__(self, tier, Spans.of(spans))
 
     @property
     def speech(self) -> Span:
         """The stretch from its first word to its last; all of it if they have no times."""
         if not self.words:
             return Span(self.text, 0.0, self.duration)
-        return Span(self.text, max(0.0, self.words[0].start), min(self.duration, self.words[-1].end))
+        times = self.words.times
+        return Span(self.text, max(0.0, times.item(0)), min(self.duration, times.item(-1)))
 
     def read(self) -> np.ndarray:
         """All of it: float32, mono, 16 kHz."""

@@ -1,18 +1,21 @@
 """The files of a corpus while it is being read, and those that could not be."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 from manicap.errors import InputError
 from manicap.progress import progress
-from manicap.speech.audio import AUDIO_SUFFIXES, find_files, open_audio
+from manicap.speech.audio import AUDIO_SUFFIXES, open_audio
 from manicap.speech.corpus import Utterance
-from manicap.speech.text import counted
+from manicap.speech.files import find_files, unreadable
+from manicap.speech.wording import counted
 
 Value = TypeVar("Value")
+_MOST_SHOWN = 10
+_BAR_STEP = 64  # files; moving the bar costs a fifth of reading one
 logger = logging.getLogger("manicap")
 
 
@@ -24,41 +27,56 @@ class Folder:
         self.problems: list[str] = []
         self.durations: dict[Path, float] = {}
 
+    def find(self, folder: Path) -> list[Path]:
+        return find_files(folder, lambda error: self.problems.append(str(unreadable(error.filename, error))))
+
     @cached_property
-    def _files(self) -> list[Path]:
-        return find_files(self.root)
+    def _names(self) -> list[tuple[str, Path]]:
+        return [(path.name.lower(), path) for path in self.find(self.root)]
 
     def files(self, *endings: str) -> list[Path]:
         """The files whose names have one of these lower-case endings, in any letter case."""
-        return [path for path in self._files if path.name.lower().endswith(endings)]
+        return [path for name, path in self._names if name.endswith(endings)]
 
     @cached_property
     def audio(self) -> list[Path]:
         """The recordings of speech: Speech Commands keeps noise beside them."""
-        return [path for path in self.files(*AUDIO_SUFFIXES) if path.parent.name != "_background_noise_"]
+        return [path for path in self.files(*AUDIO_SUFFIXES) if "_background_noise_" not in path.parts[-2:]]
+
+    @cached_property
+    def transcripts(self) -> dict[Path, Path]:
+        """NAME.txt, for each recording that has one beside it."""
+        texts = {path.with_suffix(""): path for path in self.files(".txt")}
+        return {path: texts[stem] for path in self.audio if texts and (stem := path.with_suffix("")) in texts}
 
     def read_each(self, read: Callable[[Path], Value], paths: Iterable[Path]) -> list[tuple[Path, Value]]:
         """Each path that `read` accepts, with what it gave."""
         paths = list(paths)
         results = []
         with progress("Reading the corpus", len(paths)) as advance:
-            for path in paths:
+            for count, path in enumerate(paths, 1):
                 try:
                     results.append((path, read(path)))
                 except InputError as error:
                     self.problems.append(str(error))
-                advance(1)
+                if count % _BAR_STEP == 0:
+                    advance(_BAR_STEP)
         return results
 
-    def utterances(self, speakers: dict[Path, str]) -> list[Utterance]:
-        """An utterance for each of these audio files that opens, so far without text."""
-        durations = dict(self.read_each(_duration, speakers))
-        self.durations |= durations
-        return [Utterance(self.name_of(path), path, speakers[path], durations[path]) for path in durations]
+    def utterances(self, speakers: dict[Path, str], texts: Mapping[Path, str] = {}) -> list[Utterance]:
+        """An utterance for each of these audio files that opens."""
+        durations = self.read_each(_duration, speakers)
+        self.durations.update(durations)
+        return [
+            Utterance(self.name_of(path), path, speakers[path], seconds, texts.get(path, ""))
+            for path, seconds in durations
+        ]
 
     def name_of(self, path: Path) -> str:
-        inside = path.relative_to(self.root) if path.is_relative_to(self.root) else path
-        return inside.with_suffix("").as_posix()
+        """Its path within the corpus, without the suffix. relative_to would take longer than opening it."""
+        root = self.root.parts
+        inside = path.parts[len(root) :] if path.parts[: len(root)] == root else path.parts
+        return "/".join((*inside[:-1], path.stem)).replace("//", "/")
 
     def unknown_speakers(self, paths: Iterable[Path]) -> dict[Path, str]:
         logger.warning(
@@ -67,12 +85,11 @@ class Folder:
         )
         return {path: self.name_of(path) for path in paths}
 
-    def summary(self, most: int = 10) -> str:
+    def summary(self) -> str:
         """The problems, one a line."""
-        more = [f"... and {counted(len(self.problems) - most, 'more problem')}."] * (
-            len(self.problems) > most
-        )
-        return "".join(f"\n  {line}" for line in self.problems[:most] + more)
+        n_more = len(self.problems) - _MOST_SHOWN
+        more = [f"... and {counted(n_more, 'more problem')}."] if n_more > 0 else []
+        return "".join(f"\n  {line}" for line in self.problems[:_MOST_SHOWN] + more)
 
 
 def _duration(path: Path) -> float:

@@ -1,5 +1,6 @@
 """A corpus spoken by espeak-ng, whose word and phone boundaries are known to the sample."""
 
+import io
 import json
 import re
 import subprocess
@@ -18,9 +19,11 @@ from manicap.data.arrays import Seed, as_generator
 from manicap.errors import InputError, ManicapError, check_count, needs_extra
 from manicap.progress import progress
 from manicap.speech.audio import SAMPLE_RATE, cut, resample
-from manicap.speech.corpus import Corpus, Span
+from manicap.speech.corpus import Corpus
+from manicap.speech.files import cause_of
 from manicap.speech.loading import load_corpus
 from manicap.speech.presets import PRESETS
+from manicap.speech.spans import Span
 
 with needs_extra("demo"):
     import espeakng_loader
@@ -90,16 +93,26 @@ def generate_corpus(
         if not (folder / _RECIPE).is_file() or (folder / _RECIPE).read_text() != recipe:
             raise InputError(f"{folder} already holds something other than this corpus. Choose a new folder.")
         return load_corpus(folder)
+    try:
+        _build(folder, _script(vocabulary, n_voices, count, length, np.random.default_rng(seed)), recipe)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write a corpus to {folder}: {cause_of(error)}. Choose another folder; "
+            "for the cache folder, set MANICAP_CACHE."
+        ) from error
+    return load_corpus(folder)
+
+
+def _build(folder: Path, lines: list[_Line], recipe: str) -> None:
     folder.parent.mkdir(parents=True, exist_ok=True)
     # Built aside, so that an interrupted run leaves no half of a corpus.
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
         draft = Path(scratch, "corpus")
-        _write(draft, _script(vocabulary, n_voices, count, length, np.random.default_rng(seed)))
+        _write(draft, lines)
         (draft / _RECIPE).write_text(recipe)
         folder.mkdir(exist_ok=True)
         for entry in sorted(draft.iterdir(), key=lambda path: path.name == _RECIPE):
             entry.rename(folder / entry.name)
-    return load_corpus(folder)
 
 
 def _vocabulary(words: int | Sequence[str]) -> list[str]:
@@ -146,7 +159,10 @@ def _write(folder: Path, lines: list[_Line]) -> None:
             duration = max(_SHORTEST, round(words[-1].end - words[0].start + 2 * _MARGIN, 2))
             path = folder / line.name.split("_")[0] / f"{line.name}.wav"
             path.parent.mkdir(parents=True, exist_ok=True)
-            soundfile.write(path, cut(resample(samples, rate), middle, duration).clip(-1, 1), SAMPLE_RATE)
+            clip = cut(resample(samples, rate), middle, duration).clip(-1, 1)
+            # libsndfile would not say why a write failed.
+            soundfile.write(wav := io.BytesIO(), clip, SAMPLE_RATE, format="WAV")
+            path.write_bytes(wav.getvalue())
             shift = duration / 2 - middle
             for tier, spans in (("words", words), ("phones", phones)):
                 entries[tier] += [

@@ -9,11 +9,17 @@ from manicap.speech.audio import AUDIO_SUFFIXES
 from manicap.speech.corpus import Corpus, Utterance
 from manicap.speech.folder import Folder
 from manicap.speech.readers import librispeech, manifest, recordings, timit, word_folders
+from manicap.speech.wording import abridged
 
 logger = logging.getLogger("manicap")
 
 # The first that recognises a folder reads it, so the most particular layouts come first.
 _READERS = (librispeech, timit, manifest, word_folders, recordings)
+_JSON = (".json", ".jsonl", ".json.gz", ".jsonl.gz")
+_NO_JSON = (
+    "JSON manifests, such as lhotse's, are not read, and commands in them are never run. Give the folder "
+    "that holds the audio, or a CSV manifest with the columns audio, speaker and text."
+)
 
 
 def load_corpus(path: str | Path, *, alignments: str | Path | None = None) -> Corpus:
@@ -24,7 +30,10 @@ def load_corpus(path: str | Path, *, alignments: str | Path | None = None) -> Co
     """
     path = _existing(path, "corpus")
     if path.is_file() and not path.name.lower().endswith(manifest.SUFFIXES):
-        raise InputError(f"A corpus is a folder or a CSV manifest, but {path} is neither. Give its folder.")
+        raise InputError(
+            f"A corpus is a folder or a CSV manifest, but {path} is neither. "
+            + (_NO_JSON if path.name.lower().endswith(_JSON) else "Give the folder that holds the audio.")
+        )
     folder = Folder(path if path.is_dir() else path.parent)
     if path.is_file():
         kind, utterances = manifest.KIND, manifest.read_tables(folder, [path])
@@ -53,7 +62,11 @@ def _read_folder(folder: Folder, *, annotated: bool) -> tuple[str, list[Utteranc
         # Alignments from elsewhere show that the folders are not named after words.
         if not (annotated and reader is word_folders) and reader.recognises(folder):
             return reader.KIND, reader.read(folder)
-    raise InputError(
-        f"There is no audio in {folder.root}. A corpus holds files ending in {', '.join(AUDIO_SUFFIXES[:7])} "
-        "or the like, or a CSV manifest that lists them with their speakers."
+    held = f", only {abridged((path.name for path in folder.files('')), 3)}" if folder.files("") else ""
+    advice = (
+        _NO_JSON
+        if folder.files(*_JSON)
+        else f"A corpus holds files ending in {', '.join(AUDIO_SUFFIXES[:7])} or the like, or a CSV manifest "
+        "that lists them with their speakers."
     )
+    raise InputError(f"There is no audio in {folder.root}{held}. {advice}{folder.summary()}")

@@ -1,29 +1,25 @@
 """Choose the clips of a set of manifolds, by the rules of section 3 of the paper's supplement."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, zip_longest
+from collections.abc import Sequence
+from itertools import islice
 from statistics import median
-from typing import TypeVar
-
-import numpy as np
 
 from manicap.data.arrays import Seed, as_generator
 from manicap.errors import InputError, check_count
 from manicap.speech.alignment import align
-from manicap.speech.clips import Clip, ClipSet, check_window
-from manicap.speech.corpus import Corpus, Utterance
+from manicap.speech.clips import ClipSet, check_window
+from manicap.speech.corpus import Corpus
 from manicap.speech.presets import PRESETS
-from manicap.speech.text import abridged, counted, plain_text
-from manicap.speech.units import NOUNS, UNITS, stretches
+from manicap.speech.sampling import Pools, by_speaker, by_unit
+from manicap.speech.text import plain_text
+from manicap.speech.units import NOUNS
+from manicap.speech.wording import abridged, counted
 
-Item = TypeVar("Item")
 logger = logging.getLogger("manicap")
 
 _N_MANIFOLDS, _N_POINTS = 50, 20
 _FEWEST_LETTERS = 4
-_MOST_TAGGED = 20_000  # utterances; tagging more adds minutes and only very rare tags
 _SPELLINGS = {"phone": "phoneme", "letter": "character", "char": "character", "part-of-speech": "pos"}
 
 
@@ -69,17 +65,18 @@ def choose_clips(
     window, generator, padded = check_window(window), as_generator(rng), corpus.isolated
 
     if kind == "speaker":
-        found = _by_speaker(corpus, window, n_points, generator)
+        found = by_speaker(corpus, window, n_points, generator)
     else:
         corpus = align(corpus, phones=kind == "phoneme", n_jobs=n_jobs)
-        found = _by_unit(corpus, kind, 0 if padded else window, n_points if repeat_speakers else 1, generator)
+        found = by_unit(corpus, kind, 0 if padded else window, n_points if repeat_speakers else 1, generator)
     pools, dropped = _eligible(found, listed, kind == "word" and not padded)
     rule = _rule(kind, window, padded, repeat_speakers)
     size, labels = _balanced(pools, *asked, preferred=PRESETS["librispeech-words"].labels * (kind == "word"))
     if not labels:
         raise InputError(_why_none(corpus, name, kind, pools, rule, dropped))
 
-    clip_set = ClipSet(name, kind, window, tuple(clip for label in labels for clip in pools[label][:size]))
+    chosen = tuple(clip for label in labels for clip in islice(pools[label], size))
+    clip_set = ClipSet(name, kind, window, chosen)
     rare = [label for label, clips in pools.items() if len(clips) < size]
     dropped[f"with fewer than {size} {rule}"] = sorted(rare, key=lambda label: -len(pools[label]))
     dropped["beyond the number asked for"] = sorted(set(pools).difference(labels, rare))
@@ -114,49 +111,7 @@ def _usual_window(corpus: Corpus, kind: str) -> float:
     return 1.0 if brief or kind in ("phoneme", "character") else 2.0
 
 
-def _shuffled(items: Iterable[Item], generator: np.random.Generator) -> list[Item]:
-    items = list(items)
-    return [items[index] for index in generator.permutation(len(items))]
-
-
-def _in_turn(groups: Iterable[list[Item]], generator: np.random.Generator) -> Iterator[Item]:
-    """One item from each group, in random order, then a second from each, and so on."""
-    return (item for turn in zip_longest(*_shuffled(groups, generator)) for item in turn if item is not None)
-
-
-def _by_speaker(
-    corpus: Corpus, window: float, n_points: int, generator: np.random.Generator
-) -> dict[str, list[Clip]]:
-    """Each speaker's clips, spread over as many utterances, or isolated words, as there are."""
-    groups: dict[str, dict[str, list[Clip]]] = {speaker: defaultdict(list) for speaker in corpus.speakers}
-    isolated = corpus.isolated
-    for utterance in _shuffled(corpus.utterances, generator):
-        centers = [utterance.speech.middle] if isolated else stretches(utterance, window)
-        clips = [Clip(utterance.speaker, utterance, center) for center in _shuffled(centers, generator)]
-        groups[utterance.speaker][utterance.text if isolated else utterance.id] += clips[:n_points]
-    return {speaker: list(_in_turn(group.values(), generator)) for speaker, group in groups.items()}
-
-
-def _by_unit(
-    corpus: Corpus, kind: str, window: float, per_speaker: int, generator: np.random.Generator
-) -> dict[str, list[Clip]]:
-    """For each label, a random `per_speaker` clips from each speaker, the speakers taking turns."""
-    utterances: list[Utterance] = _shuffled(corpus.utterances, generator)
-    groups: dict[str, dict[str, list[Clip]]] = defaultdict(lambda: defaultdict(list))
-    for utterance in islice(utterances, _MOST_TAGGED if kind == "pos" else None):
-        for label, center in _shuffled(UNITS[kind](utterance), generator):
-            clips = groups[label][utterance.speaker]
-            if (
-                len(clips) < per_speaker
-                and window / 2 - 1e-9 <= center <= utterance.duration - window / 2 + 1e-9
-            ):
-                clips.append(Clip(label, utterance, center))
-    return {label: list(_in_turn(groups[label].values(), generator)) for label in sorted(groups)}
-
-
-def _eligible(
-    found: dict[str, list[Clip]], listed: list[str], long_only: bool
-) -> tuple[dict[str, list[Clip]], dict[str, list[str]]]:
+def _eligible(found: Pools, listed: list[str], long_only: bool) -> tuple[Pools, dict[str, list[str]]]:
     """The labels that may become manifolds, and by reason those that may not."""
     if listed:
         # TIMIT writes in lower case the phones that ARPAbet dictionaries write in capitals.
@@ -170,7 +125,7 @@ def _eligible(
 
 
 def _balanced(
-    pools: dict[str, list[Clip]], n_manifolds: int, n_points: int, *, preferred: Sequence[str]
+    pools: Pools, n_manifolds: int, n_points: int, *, preferred: Sequence[str]
 ) -> tuple[int, list[str]]:
     """The points a manifold and the labels of the largest balanced set. A tie goes to fuller manifolds."""
     counts = sorted((min(len(clips), n_points) for clips in pools.values()), reverse=True)[:n_manifolds]
@@ -202,7 +157,7 @@ def _why_none(
     corpus: Corpus,
     name: str,
     kind: str,
-    pools: dict[str, list[Clip]],
+    pools: Pools,
     rule: str,
     dropped: dict[str, list[str]],
 ) -> str:

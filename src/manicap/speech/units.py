@@ -1,49 +1,62 @@
 """The kinds of manifold: for each, the labelled moments that an utterance offers."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from manicap.errors import needs_extra
 from manicap.speech.corpus import Utterance
 
-Moments = Iterator[tuple[str, float]]  # a label, and the time of its centre
+Moments = tuple[Sequence[str], ArrayLike]  # labels, and the times of their centres
 
 
 def _words(utterance: Utterance) -> Moments:
-    return ((word.label, word.middle) for word in utterance.words)
+    return utterance.words.labels, utterance.words.middles
 
 
 def _phonemes(utterance: Utterance) -> Moments:
-    return ((phone.label, phone.middle) for phone in utterance.phones)
+    return utterance.phones.labels, utterance.phones.middles
 
 
 def _characters(utterance: Utterance) -> Moments:
     """No aligner times letters, so a word's letters are spread evenly over its phones, or else over it."""
-    phones = list(utterance.phones)[::-1]
-    for word in utterance.words:
-        parts = []
-        while phones and phones[-1].middle <= word.end:
-            phone = phones.pop()
-            parts += [phone] * (phone.middle >= word.start)
-        parts = parts or [word]
-        letters = list(filter(str.isalpha, word.label))
-        for index, letter in enumerate(letters):
-            place, fraction = divmod((index + 0.5) / len(letters) * len(parts), 1)
-            part = parts[int(place)]
-            yield letter, part.start + fraction * (part.end - part.start)
+    words, phones = utterance.words, utterance.phones
+    spelled = list(map(_letters, words.labels))
+    n_letters = np.fromiter(map(len, spelled), int, len(words))
+    # Each word's parts are a run of rows of `times`.
+    times = np.concatenate([phones.times, words.times])
+    ends = phones.middles.searchsorted(words.times[:, 1], "right")
+    firsts = phones.middles.searchsorted(words.times[:, 0])
+    firsts[1:] = np.maximum(firsts[1:], ends[:-1])
+    n_parts = np.maximum(ends - firsts, 1)
+    firsts = np.where(ends > firsts, firsts, len(phones) + np.arange(len(words)))
+    word = np.arange(len(words)).repeat(n_letters)
+    index = np.arange(len(word)) - (n_letters.cumsum() - n_letters)[word]
+    fraction, place = np.modf((index + 0.5) / n_letters[word] * n_parts[word])
+    start, end = times.take(firsts[word] + place.astype(int), 0).T
+    return "".join(spelled), start + fraction * (end - start)
+
+
+def _letters(word: str) -> str:
+    return word if word.isalpha() else "".join(filter(str.isalpha, word))
 
 
 def _parts_of_speech(utterance: Utterance) -> Moments:
     """CLAWS5 tags. A contraction is two words to the tagger but one in time, so it is left out."""
     pieces = [list(filter(None, re.split(r"(n't|'\w+)$", word.label))) for word in utterance.words]
     tags = iter(_tagger().tag_sent([piece for word in pieces for piece in word], taglevel=0))
+    labels, centers = [], []
     for word, parts in zip(utterance.words, pieces, strict=True):
         tag, *clitics = (next(tags) for _ in parts)
         if not clitics and tag != "UNC":
-            yield tag, word.middle
+            labels.append(tag)
+            centers.append(word.middle)
+    return labels, centers
 
 
 @cache

@@ -1,39 +1,47 @@
 """NIST CTM: lines of RECORDING CHANNEL START DURATION LABEL [CONFIDENCE]."""
 
+import math
+import re
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from manicap.errors import InputError
-from manicap.speech.annotations.record import Annotation, timed
-from manicap.speech.corpus import Span
-from manicap.speech.text import plain_phone, plain_word, read_lines
+from manicap.speech.annotations.record import Annotation
+from manicap.speech.files import bad_line, read_some_lines
+from manicap.speech.spans import NO_SPANS, Spans
+from manicap.speech.text import plain_phone, plain_word
+
+_COLUMNS = "RECORDING CHANNEL START DURATION LABEL [CONFIDENCE], each without spaces"
+_CONFIDENCE = re.compile(r"[-+.,\deE]*\d|<?NA>?|nan|None|-|;;.*", re.IGNORECASE)
+# phones.ctm and alignedPhones.ctm, but not telephone.ctm.
+_PHONES = re.compile(r"(?i:(?<![a-z])(mono|tri)?phon)|Phon")
 
 
 def read_ctm(path: Path) -> list[Annotation]:
-    """The format does not say what its labels are: they are phones if the file's name has "phon" in it."""
-    entries = defaultdict(list)
-    for number, line in read_lines(path):
+    """The format does not say what its labels are: they are phones if the file or its folder is so named."""
+    entries: dict[tuple[str, str], tuple[list[str], list[float]]] = defaultdict(lambda: ([], []))
+    for number, line in read_some_lines(path):
         if line.lstrip().startswith((";;", "#")):
             continue
         try:
-            recording, channel, start, duration, label, *_ = line.split()
-            span = Span(label, float(start), float(start) + float(duration))
-        except ValueError:
-            span = None
-        if span is None or not 0 <= span.start <= span.end:
-            raise InputError(
-                f"Cannot read {path}: line {number} is {line[:60]!r}, "
-                "not RECORDING CHANNEL START DURATION LABEL."
-            )
-        entries[recording, channel].append(span)
+            recording, channel, first, duration, label, *others = line.split()
+            start = float(first.replace(",", "."))
+            end = start + float(duration.replace(",", "."))
+        except ValueError as error:
+            raise bad_line(path, number, line, _COLUMNS) from error
+        # A space in a name or a label moves a word into the column of confidences.
+        if not 0 <= start <= end < math.inf or (others and not _CONFIDENCE.fullmatch(others[0])):
+            raise bad_line(path, number, line, _COLUMNS)
+        labels, times = entries[recording, channel]
+        labels.append(label)
+        times += start, end
     n_channels = Counter(recording for recording, _ in entries)
-    are_phones = "phon" in path.name.lower()
+    are_phones = _PHONES.search(path.name) or re.fullmatch("phon(eme|e)s?", path.parent.name.lower())
     return [
         Annotation(
             recording,
             speaker=f"{recording}-{channel}" if n_channels[recording] > 1 else "",
-            words=() if are_phones else timed(spans, plain_word),
-            phones=timed(spans, plain_phone) if are_phones else (),
+            words=NO_SPANS if are_phones else Spans(*columns).tidied(plain_word),
+            phones=Spans(*columns).tidied(plain_phone) if are_phones else NO_SPANS,
         )
-        for (recording, channel), spans in entries.items()
+        for (recording, channel), columns in entries.items()
     ]

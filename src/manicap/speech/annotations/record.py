@@ -1,24 +1,27 @@
 """What an annotation file says about one speaker in one recording."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 
-from manicap.speech.corpus import Span
+from manicap.errors import InputError
+from manicap.speech.audio import SLACK
+from manicap.speech.spans import NO_SPANS, Spans
 
 
-@dataclass(frozen=True)
-class Annotation:
+class Annotation(NamedTuple):
     """Times count from the start of the file. `sentences` are transcribed stretches without word times."""
 
     recording: str
     speaker: str = ""
     text: str = ""
-    words: tuple[Span, ...] = ()
-    phones: tuple[Span, ...] = ()
-    sentences: tuple[Span, ...] = ()
+    words: Spans = NO_SPANS
+    phones: Spans = NO_SPANS
+    sentences: Spans = NO_SPANS
 
 
-def timed(entries: Iterable[Span], plain: Callable[[str], str]) -> tuple[Span, ...]:
-    """The entries in order of time and in `plain` spelling, without the silences."""
-    spans = (Span(plain(label), start, end) for label, start, end in entries)
-    return tuple(sorted((span for span in spans if span.label), key=lambda span: span.start))
+def check_fit(path: Path, end: float, audio: Path, duration: float) -> None:
+    """Labels that outlast a recording belong to another one, or count in another unit."""
+    if end > duration + SLACK:
+        raise InputError(
+            f"Cannot use {path}: its labels run to {end:.2f} s, but {audio.name} lasts {duration:.2f} s."
+        )

@@ -1,63 +1,45 @@
 """Praat TextGrids: word and phone tiers, perhaps for each speaker, or a tier of sentences a speaker."""
 
 import re
-from collections import defaultdict
 from pathlib import Path
 
-from praatio import textgrid
-from praatio.utilities.errors import PraatioException
-
-from manicap.errors import InputError
-from manicap.speech.annotations.record import Annotation, timed
-from manicap.speech.corpus import Span
+from manicap.speech.annotations.praat import read_interval_tiers
+from manicap.speech.annotations.record import Annotation
+from manicap.speech.files import unreadable
+from manicap.speech.spans import NO_SPANS, Spans
 from manicap.speech.text import plain_phone, plain_text, plain_word
+from manicap.speech.wording import abridged
 
-# The Montreal Forced Aligner writes "words" or "SPEAKER - words"; WebMAUS writes "ORT-MAU" and "MAU".
+# The Montreal Forced Aligner writes "words" or "SPEAKER - words", ELAN "words@SPEAKER", and WebMAUS
+# "ORT-MAU" and "MAU".
 _TIER = re.compile(
-    r"(?:(?P<speaker>.+) - )?(?:(?P<words>words?|wrd|ort|ort-mau)|phon(?:es?|s|emes?)|phn|mau)", re.IGNORECASE
+    r"(?:(?P<before>.+) - )?(?:(?P<words>words?|wrd|ort|ort-mau)|phon(?:es?|s|emes?)|phn|mau)"
+    r"(?:@(?P<after>.+))?",
+    re.IGNORECASE,
 )
 
 
 def read_textgrid(path: Path) -> list[Annotation]:
-    tiers = _interval_tiers(path)
-    words: dict[str, tuple[Span, ...]] = defaultdict(tuple)
-    phones: dict[str, tuple[Span, ...]] = defaultdict(tuple)
-    for name, spans in tiers.items():
+    tiers = [(name.strip('" '), spans) for name, spans in read_interval_tiers(path)]
+    tiers = [(name, spans) for name, spans in tiers if any(map(str.strip, spans.labels))]
+    if not tiers:
+        raise unreadable(path, "it has no labelled intervals")
+    words: dict[str, Spans] = {}
+    phones: dict[str, Spans] = {}
+    for name, spans in tiers:
         if match := _TIER.fullmatch(name):
             found, plain = (words, plain_word) if match["words"] else (phones, plain_phone)
-            found.setdefault(match["speaker"] or "", timed(spans, plain))
+            found.setdefault(match["before"] or match["after"] or "", spans.tidied(plain))
     if words or phones:
         return [
-            Annotation(path.stem, name, words=words[name], phones=phones[name]) for name in words | phones
+            Annotation(path.stem, name, "", words.get(name, NO_SPANS), phones.get(name, NO_SPANS))
+            for name in words | phones
         ]
-    sentences = {name: timed(spans, plain_text) for name, spans in tiers.items()}
-    if not all(any(" " in span.label for span in spans) for spans in sentences.values()):
-        raise InputError(
-            f"Cannot read {path}: its tiers are {', '.join(map(repr, tiers))}. "
-            "Name the tier of words 'words', and the tier of phones 'phones'."
+    sentences = [(name, spans.tidied(plain_text)) for name, spans in tiers]
+    if not all(any(" " in label for label in spans.labels) for _, spans in sentences):
+        raise unreadable(
+            path,
+            f"its tiers are {abridged(repr(name) for name, _ in tiers)}. "
+            "Name the tier of words 'words', and the tier of phones 'phones'",
         )
-    return [
-        Annotation(path.stem, name * (len(tiers) > 1), sentences=spans) for name, spans in sentences.items()
-    ]
-
-
-def _interval_tiers(path: Path) -> dict[str, list[Span]]:
-    try:
-        grid = textgrid.openTextgrid(str(path), False, reportingMode="silence", duplicateNamesMode="rename")
-    except UnicodeError as error:
-        raise InputError(f"Cannot read {path}: it is not UTF-8 or UTF-16 text. Save it as UTF-8.") from error
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {str(error.strerror).lower()}.") from error
-    # praatio meets a damaged file with whatever its slicing of the text happens to raise.
-    except (PraatioException, ValueError, LookupError, AttributeError, TypeError) as error:
-        raise InputError(
-            f"Cannot read {path}: it is damaged, or not a TextGrid text file ({error})."
-        ) from error
-    tiers = {
-        tier.name.strip('" '): [Span(label, start, end) for start, end, label in tier.entries]
-        for tier in grid.tiers
-        if isinstance(tier, textgrid.IntervalTier) and tier.entries
-    }
-    if not tiers:
-        raise InputError(f"Cannot read {path}: it has no labelled intervals.")
-    return tiers
+    return [Annotation(path.stem, name * (len(tiers) > 1), sentences=spans) for name, spans in sentences]

@@ -1,10 +1,9 @@
 """LibriSpeech: SPEAKER-CHAPTER-NUMBER.flac, with one transcript file a chapter."""
 
-from dataclasses import replace
-
 from manicap.speech.corpus import Utterance
+from manicap.speech.files import read_some_lines
 from manicap.speech.folder import Folder
-from manicap.speech.text import plain_text, read_lines
+from manicap.speech.text import plain_text
 
 KIND = "LibriSpeech"
 
@@ -15,11 +14,11 @@ def recognises(folder: Folder) -> bool:
 
 def read(folder: Folder) -> list[Utterance]:
     texts = {}
-    for _, lines in folder.read_each(read_lines, folder.files(".trans.txt")):
+    for _, lines in folder.read_each(read_some_lines, folder.files(".trans.txt")):
         for _, line in lines:
-            name, *words = line.split()
+            name, *words = line.split(maxsplit=1)
             texts[name] = plain_text(" ".join(words))
     # People convert the FLAC files in place, which must not double the corpus.
     audio = {path.stem: path for path in reversed(folder.audio)}
-    utterances = folder.utterances({audio[name]: name.split("-")[0] for name in sorted(audio)})
-    return [replace(utterance, text=texts.get(utterance.audio.stem, "")) for utterance in utterances]
+    speakers = {audio[name]: name.split("-")[0] for name in sorted(audio)}
+    return folder.utterances(speakers, {path: texts.get(name, "") for name, path in audio.items()})

@@ -1,11 +1,10 @@
 """Any audio, as for the Montreal Forced Aligner: a folder a speaker, annotations of the same name."""
 
 import re
-from dataclasses import replace
 
+from manicap.speech.annotations.labels import read_transcript
 from manicap.speech.corpus import Utterance
 from manicap.speech.folder import Folder
-from manicap.speech.text import plain_text, read_lines
 
 KIND = "recordings"
 
@@ -22,10 +21,6 @@ def read(folder: Folder) -> list[Utterance]:
     above = named and all(prefix == path.parent.parent.name for path, prefix in prefixes.items())
     if above or len(set(speakers.values())) == 1:
         speakers = prefixes if named or len(prefixes) == 1 else folder.unknown_speakers(folder.audio)
-    stems = {path.with_suffix("") for path in folder.audio}
-    transcripts = [path for path in folder.files(".txt") if path.with_suffix("") in stems]
-    texts = {
-        path.with_suffix(""): plain_text(" ".join(line for _, line in lines))
-        for path, lines in folder.read_each(read_lines, transcripts)
-    }
-    return [replace(u, text=texts.get(u.audio.with_suffix(""), "")) for u in folder.utterances(speakers)]
+    transcripts = folder.transcripts
+    texts = dict(folder.read_each(lambda audio: read_transcript(transcripts[audio]), transcripts))
+    return folder.utterances(speakers, texts)

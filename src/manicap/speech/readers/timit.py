@@ -1,13 +1,15 @@
 """TIMIT: SPEAKER/SENTENCE.WAV, with .WRD and .PHN files whose times count samples."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from manicap.speech.annotations.labels import read_labels
-from manicap.speech.annotations.record import timed
+from manicap.speech.annotations.record import check_fit
 from manicap.speech.audio import open_audio
 from manicap.speech.corpus import Utterance
 from manicap.speech.folder import Folder
+from manicap.speech.spans import NO_SPANS, Spans
 from manicap.speech.text import plain_phone, plain_word
 
 KIND = "TIMIT"
@@ -27,10 +29,16 @@ def read(folder: Folder) -> list[Utterance]:
     def labelled(path: Path) -> Utterance:
         with open_audio(path) as file:
             rate = file.samplerate
-        word_file, phone_file = (labels.get((_sentence(path), suffix)) for suffix in (".wrd", ".phn"))
-        words = timed(read_labels(word_file, rate), plain_word) if word_file else ()
-        phones = timed(read_labels(phone_file, rate), plain_phone) if phone_file else ()
-        return replace(utterances[path], text=" ".join(w.label for w in words), words=words, phones=phones)
+
+        def tier(suffix: str, plain: Callable[[str], str]) -> Spans:
+            if not (label_file := labels.get((_sentence(path), suffix))):
+                return NO_SPANS
+            spans = read_labels(label_file, rate).tidied(plain)
+            check_fit(label_file, spans.end, path, utterances[path].duration)
+            return spans
+
+        words, phones = tier(".wrd", plain_word), tier(".phn", plain_phone)
+        return replace(utterances[path], text=" ".join(words.labels), words=words, phones=phones)
 
     return [utterance for _, utterance in folder.read_each(labelled, utterances)]
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from manicap.speech.annotations.attach import ANNOTATION_SUFFIXES
-from manicap.speech.corpus import Span, Utterance
+from manicap.speech.corpus import Utterance
 from manicap.speech.folder import Folder
+from manicap.speech.spans import Spans
 from manicap.speech.text import plain_text
 
 KIND = "isolated words"
@@ -15,10 +16,7 @@ _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight
 
 
 def recognises(folder: Folder) -> bool:
-    transcribed = {path.with_suffix("") for path in folder.files(".txt")}
-    if folder.files(*ANNOTATION_SUFFIXES) or any(
-        path.with_suffix("") in transcribed for path in folder.audio
-    ):
+    if folder.files(*ANNOTATION_SUFFIXES) or folder.transcripts:
         return False
     return _are_digits(folder.audio) or (
         len({path.parent.name for path in folder.audio}) > 1 and not _are_speakers(folder.audio)
@@ -39,7 +37,7 @@ def read(folder: Folder) -> list[Utterance]:
 
 def as_word(utterance: Utterance, word: str) -> Utterance:
     """The utterance as one word that fills it."""
-    return replace(utterance, text=word, words=(Span(word, 0.0, utterance.duration),))
+    return replace(utterance, text=word, words=Spans([word], [0.0, utterance.duration]))
 
 
 def _are_digits(paths: list[Path]) -> bool:

@@ -1,0 +1,119 @@
+"""For each label, the clips that could stand for it, in the order in which they are to be taken."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count, zip_longest
+from typing import Any, TypeVar
+
+import numpy as np
+
+from manicap.speech.clips import Clip
+from manicap.speech.corpus import Corpus, Utterance
+from manicap.speech.units import UNITS, stretches
+
+Item = TypeVar("Item")
+Pools = dict[str, Sequence[Clip]]
+
+_MOST_TAGGED = 20_000  # utterances; tagging more adds minutes and only very rare tags
+
+
+def _shuffled(items: Iterable[Item], generator: np.random.Generator) -> list[Item]:
+    items = list(items)
+    return [items[index] for index in generator.permutation(len(items)).tolist()]
+
+
+def _in_turn(groups: Iterable[list[Item]], generator: np.random.Generator) -> Iterator[Item]:
+    """One item from each group, in random order, then a second from each, and so on."""
+    return (item for turn in zip_longest(*_shuffled(groups, generator)) for item in turn if item is not None)
+
+
+def by_speaker(corpus: Corpus, window: float, n_points: int, generator: np.random.Generator) -> Pools:
+    """Each speaker's clips, spread over as many utterances, or isolated words, as there are."""
+    groups: dict[str, dict[str, list[Clip]]] = {speaker: defaultdict(list) for speaker in corpus.speakers}
+    isolated = corpus.isolated
+    for utterance in _shuffled(corpus.utterances, generator):
+        centers = [utterance.speech.middle] if isolated else stretches(utterance, window)
+        clips = [Clip(utterance.speaker, utterance, center) for center in _shuffled(centers, generator)]
+        groups[utterance.speaker][utterance.text if isolated else utterance.id] += clips[:n_points]
+    return {speaker: list(_in_turn(group.values(), generator)) for speaker, group in groups.items()}
+
+
+def by_unit(
+    corpus: Corpus, kind: str, window: float, per_speaker: int, generator: np.random.Generator
+) -> Pools:
+    """For each label, a random `per_speaker` clips from each speaker, the speakers taking turns.
+
+    A corpus has millions of moments, so they stay in arrays. A group is one speaker's moments of one label.
+    """
+    utterances = _shuffled(corpus.utterances, generator)[: _MOST_TAGGED if kind == "pos" else None]
+    names, labels, owners, centers = _moments(utterances, kind, generator)
+    speakers = np.unique([utterance.speaker for utterance in utterances], return_inverse=True)[1]
+    latest = np.array([utterance.duration for utterance in utterances]) - window / 2
+    fits = (centers >= window / 2 - 1e-9) & (centers <= latest[owners] + 1e-9)
+
+    rows, groups, firsts = _grouped(labels * (speakers.max() + 1) + speakers[owners])
+    places = _places(labels[rows[firsts]], rows[firsts], generator)
+    usable = fits[rows]
+    earlier = usable.cumsum() - usable
+    turns = earlier - earlier[firsts][groups]
+    (taken,) = np.nonzero(usable & (turns < per_speaker))
+    rows = rows[taken][np.lexsort((places[groups[taken]], turns[taken], labels[rows[taken]]))]
+    pools = np.split(rows, labels[rows].searchsorted(np.arange(1, len(names))))
+    return {
+        name: _Pool(name, pool, utterances, owners, centers) for name, pool in zip(names, pools, strict=False)
+    }
+
+
+def _moments(
+    utterances: list[Utterance], kind: str, generator: np.random.Generator
+) -> tuple[list[str], np.ndarray, np.ndarray, np.ndarray]:
+    """The sorted labels; then for each moment its label's number, its utterance's number and its time.
+
+    The moments of each utterance are shuffled.
+    """
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    labels, centers = [], []
+    for utterance in utterances:
+        said, times = UNITS[kind](utterance)
+        order = generator.permutation(len(said))
+        labels.append(np.fromiter(map(numbers.__getitem__, said), int, len(said))[order])
+        centers.append(np.asarray(times, float)[order])
+    names = sorted(numbers)
+    ranks = np.argsort([numbers[name] for name in names])
+    owners = np.arange(len(utterances)).repeat([len(each) for each in labels])
+    return names, ranks[np.concatenate(labels)], owners, np.concatenate(centers)
+
+
+def _grouped(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The stable order of the keys; in that order, each one's group, and where each group starts."""
+    # NumPy sorts small types by radix, which is several times faster.
+    rows = keys.astype(np.min_scalar_type(keys.max(initial=0))).argsort(kind="stable")
+    starts = np.diff(keys[rows], prepend=-1) > 0
+    return rows, starts.cumsum() - 1, np.flatnonzero(starts)
+
+
+def _places(labels: np.ndarray, first_rows: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    """Each group's place in a random order of its label's groups."""
+    sizes = np.bincount(labels)
+    shuffles = [generator.permutation(size) for size in sizes.tolist()]
+    order = np.concatenate([sizes[:0], *shuffles]) + (sizes.cumsum() - sizes).repeat(sizes)
+    return np.lexsort((first_rows, labels))[order].argsort()
+
+
+@dataclass(frozen=True, eq=False)
+class _Pool(Sequence[Clip]):
+    """A label's clips, each made only if it is taken."""
+
+    label: str
+    rows: np.ndarray
+    utterances: list[Utterance]
+    owners: np.ndarray
+    centers: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: Any) -> Any:
+        row = self.rows[index]
+        return Clip(self.label, self.utterances[self.owners[row]], self.centers.item(row))

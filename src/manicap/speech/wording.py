@@ -1,0 +1,13 @@
+"""Counts and lists short enough for a message."""
+
+from collections.abc import Iterable
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def abridged(names: Iterable[object], most: int = 8) -> str:
+    """The first few names, and how many more there are."""
+    items = [str(name) for name in names]
+    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
