@@ -166,6 +166,14 @@ def test_timed_lines_however_they_were_saved(tmp_path, caplog, name, content, wo
     assert (utterance.words, utterance.phones, caplog.text) == (words, phones, "")
 
 
+def test_sentences_are_kept_inside_their_recording(tmp_path):
+    write_tone(tmp_path / "a.wav")
+    write_textgrid(
+        tmp_path / "a.TextGrid", {"ann": [(-0.1, 0.5, "a b"), (0.5, 0.5, "c"), (0.5, 1.1, "d")]}, 1
+    )
+    assert [(u.offset, u.duration) for u in load_corpus(tmp_path).utterances] == [(0, 0.5), (0.5, 0.5)]
+
+
 def test_a_transcript_of_numbers_is_not_taken_for_times(tmp_path):
     assert annotated(tmp_path, "take.lab", "1 2 3 go\n4 5 6 stop\0").text == "1 2 3 go 4 5 6 stop"
 

@@ -93,10 +93,11 @@ def _apply(annotation: Annotation, utterance: Utterance) -> Iterator[Utterance]:
     stretch = utterance.offset, utterance.duration
     if annotation.sentences and not (annotation.words or annotation.phones):
         for text, start, end in annotation.sentences.within(*stretch):
-            offset = utterance.offset + start
-            yield replace(
-                utterance, id=f"{utterance.id}@{offset:g}", text=text, offset=offset, duration=end - start
-            )
+            start, end = max(start, 0.0), min(end, utterance.duration)
+            if start < end:
+                offset = utterance.offset + start
+                name = f"{utterance.id}@{offset:g}"
+                yield replace(utterance, id=name, text=text, offset=offset, duration=end - start)
         return
     words = annotation.words.within(*stretch) or utterance.words
     phones = annotation.phones.within(*stretch) or utterance.phones
