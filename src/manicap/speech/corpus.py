@@ -1,7 +1,7 @@
 """What every reader gives, whatever the corpus looks like on disk. Times are in seconds."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -26,8 +26,8 @@ class Utterance:
     speaker: str
     duration: float
     text: str = ""
-    words: Spans = NO_SPANS
-    phones: Spans = NO_SPANS
+    words: Spans = field(default=NO_SPANS, hash=False)
+    phones: Spans = field(default=NO_SPANS, hash=False)
     offset: float = 0.0
 
     def __post_init__(self) -> None:

@@ -1,7 +1,7 @@
-"""The syntax of a TextGrid, long or short: Praat's manual, "TextGrid file formats".
+"""The syntax of a TextGrid, long or short.
 
 Only quoted texts and free-standing numbers count, and all else is comment. praatio is not used: it takes a
-file that is cut short for a whole one, and needs minutes for a large corpus.
+file that is cut short for a whole one, and is several times slower.
 """
 
 import re
