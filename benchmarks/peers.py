@@ -20,10 +20,10 @@ N_DRAWS = 200
 N_DICHOTOMIES = 101
 
 
-def use_checkouts(folder: Path) -> None:
-    if missing := [name for name in CHECKOUTS if not (folder / name).is_dir()]:
+def use_checkouts(folder: Path, names=CHECKOUTS) -> None:
+    if missing := [name for name in names if not (folder / name).is_dir()]:
         sys.exit(f"{folder} lacks a checkout of {', '.join(missing)}")
-    sys.path += [str(folder / name) for name in CHECKOUTS]
+    sys.path += [str(folder / name) for name in names]
 
 
 def best_time(job, budget: float = 1.0) -> float:
@@ -47,9 +47,9 @@ def authors_dimension(arrays):
     return best_time(lambda: analyse(arrays)), ""
 
 
-def fast_neural_geometry(arrays):
+def fast_neural_geometry(arrays, device="cpu"):
     analyse = importlib.import_module("manifold_analysis").manifold_analysis_fast
-    return best_time(lambda: analyse(arrays, 0, N_DRAWS, device="cpu")), ""
+    return best_time(lambda: analyse(arrays, 0, N_DRAWS, device=device)), ""
 
 
 def nnls_meanfield(arrays):

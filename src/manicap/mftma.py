@@ -13,11 +13,12 @@ import numpy as np
 import manicap
 from manicap.data.arrays import as_generator, as_numbers
 from manicap.data.manifolds import Manifolds
+from manicap.data.stack import Stack
 from manicap.errors import InputError, ManicapError, check_count, needs_extra
 from manicap.measures.centers import CenterRank
 from manicap.measures.meanfield import anchor_points, check_margin
 from manicap.measures.shapes import normalized_shapes
-from manicap.parallel import serial_blas, thread_map
+from manicap.parallel import serial_blas, split, thread_map
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -198,7 +199,8 @@ def _analysis(
     check_margin(kappa, "kappa")
     if t_vecs is not None and len(t_vecs) != manifolds.n_manifolds:
         raise InputError(f"t_vecs has {len(t_vecs)} arrays for {manifolds.n_manifolds} manifolds.")
-    shapes = normalized_shapes(manifolds, center_rank, check_count("n_t", n_t), None)
+    check_count("n_t", n_t)
+    shapes = normalized_shapes(Stack.on("cpu", [manifolds]), center_rank, None)
     table = np.empty((3, manifolds.n_manifolds))
 
     def measure(group: tuple[np.ndarray, np.ndarray]) -> None:
@@ -209,8 +211,13 @@ def _analysis(
         ]
         table[:, members] = _geometry(points, np.stack(draws), kappa)
 
-    thread_map(measure, shapes.groups, None)
-    return table[0], table[1], table[2], shapes.center_correlation, shapes.center_rank
+    groups = [
+        (members[some], points[0, some])
+        for members, points in shapes.by_size
+        for some in split(len(members), 2**16 // (n_t * points.shape[2]))
+    ]
+    thread_map(measure, groups, None)
+    return table[0], table[1], table[2], float(shapes.center_correlations[0]), int(shapes.center_ranks[0])
 
 
 def _draws(given: Any, size: int, n_t: int, generator: np.random.Generator) -> np.ndarray:

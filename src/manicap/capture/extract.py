@@ -19,6 +19,7 @@ from manicap.capture.reduce import reductions_by_labelling
 from manicap.capture.store import Store
 from manicap.data.arrays import Seed, as_generator
 from manicap.data.cells import Cell, Cells, Key
+from manicap.data.devices import check_device
 from manicap.errors import InputError, check_count
 from manicap.parallel import thread_count
 from manicap.progress import progress
@@ -41,6 +42,7 @@ def extract(
     memory: float = 1.5e9,
     spill_dir: str | Path | None = None,
     rng: Seed = 0,
+    device: Any = "auto",
     n_jobs: int | None = None,
 ) -> Cells:
     """Run a model on labelled inputs, and return the manifolds of each layer in order of execution.
@@ -68,7 +70,9 @@ def extract(
         memory: bytes of activations to hold in memory. The rest go to a temporary file in `spill_dir`, and
             wide layers among them are kept as their exact inner products.
         rng: seeds any random numbers that the model or the dataset draws from torch.
-        n_jobs: threads for those inner products.
+        device: where the activations are kept; "auto" is wherever the model gives them. They take up to a third
+            of a GPU's free memory, and the rest go to `memory`.
+        n_jobs: threads for the inner products.
 
     Returns:
         A read-only mapping, indexed by labelling (if `labels` is a dict), layer and step (with "steps").
@@ -89,8 +93,9 @@ def extract(
     if batch_size is not None:
         check_count("batch_size", batch_size)
     thread_count(n_jobs)
+    store = Store(memory, spill_dir, check_device(device))
 
-    with evaluating(model, seed=int(as_generator(rng).integers(2**63))), Store(memory, spill_dir) as store:
+    with evaluating(model, seed=int(as_generator(rng).integers(2**63))), store:
         source = records.read(inputs, n_labels=labellings.count, batch_axis=batch_axis)
         labellings.align(source)
         batch_size = batch_size or source.batch_size or 32

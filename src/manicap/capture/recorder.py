@@ -15,6 +15,7 @@ from manicap.capture.reduce import Reduce, Reduction
 from manicap.capture.store import Recording
 from manicap.capture.time_axes import find_time_axes
 from manicap.errors import InputError
+from manicap.tensors import to_host
 
 log = logging.getLogger("manicap")
 
@@ -66,7 +67,13 @@ class Recorder:
                 )
                 rows, kept = reduction(found.outputs[name])
                 self.recordings.append(
-                    Recording(reduction, rows.shape[1] // max(1, len(kept)), kept, rows.dtype)
+                    Recording(
+                        reduction,
+                        rows.shape[1] // max(1, len(kept)),
+                        kept,
+                        to_host(rows[:0]).dtype,
+                        rows.device,
+                    )
                 )
         self._check_some_left()
 

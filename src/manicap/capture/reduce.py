@@ -48,7 +48,7 @@ class Reduction:
                 f"time_axis={{{self.layer!r}: -1}}."
             )
 
-    def __call__(self, output: Tensor) -> tuple[np.ndarray, list[int]]:
+    def __call__(self, output: Tensor) -> tuple[Tensor, list[int]]:
         """Rows (n_inputs, n_features), which may share the output's memory. With "steps", these lie side by
         side in each row, and the list names them.
         """
@@ -74,7 +74,7 @@ class Reduction:
             output = output.movedim(self.time_axes[0], 1)
             steps = self._chosen_steps(output.shape[1])
             output = output if self.steps is None else output[:, steps]
-        return output.reshape(n_inputs, -1).to("cpu", dtype).numpy(), steps
+        return output.reshape(n_inputs, -1).to(dtype), steps
 
     def _chosen_steps(self, n_steps: int) -> list[int]:
         wanted = self.steps(n_steps) if callable(self.steps) else self.steps

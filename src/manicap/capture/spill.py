@@ -1,4 +1,4 @@
-"""Rows of features, in memory or on disk.
+"""Rows of features, on a card, in memory or on disk.
 
 Files are read and written in pieces rather than mapped, since mapped pages count as resident memory. They
 have no name, so the system removes them once they are closed, even if the process is killed.
@@ -15,6 +15,7 @@ import numpy as np
 import psutil
 
 from manicap.errors import InputError
+from manicap.tensors import Array, beside, to_host
 
 _KEEP_FREE = 2**28  # bytes
 
@@ -85,13 +86,13 @@ class SpillFile:
 class MemoryTable:
     """Rows may arrive in any order, and may be shorter than the table is wide."""
 
-    def __init__(self, array: np.ndarray) -> None:
+    def __init__(self, array: Array) -> None:
         self._array = array
 
-    def write(self, rows: list[int], values: np.ndarray) -> None:
-        self._array[rows, : values.shape[1]] = values
+    def write(self, rows: list[int], values: Array) -> None:
+        self._array[rows, : values.shape[1]] = beside(values, self._array)
 
-    def read(self, columns: slice) -> np.ndarray:
+    def read(self, columns: slice) -> Array:
         return self._array[:, columns]
 
 
@@ -103,8 +104,8 @@ class DiskTable:
         self._dtype = dtype
         self._starts: dict[int, int] = {}
 
-    def write(self, rows: list[int], values: np.ndarray) -> None:
-        start = self._file.append(values.astype(self._dtype, copy=False))
+    def write(self, rows: list[int], values: Array) -> None:
+        start = self._file.append(to_host(values).astype(self._dtype, copy=False))
         step = values.shape[1] * self._dtype.itemsize
         self._starts.update({row: start + index * step for index, row in enumerate(rows)})
 

@@ -1,6 +1,7 @@
 """Keep every layer's rows within a memory budget. Wide layers that exceed it end up as inner products."""
 
 import logging
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,17 +9,22 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import torch
 
 from manicap.capture.reduce import Reduction
 from manicap.capture.spill import DiskTable, MemoryTable, SpillFile, check_space, spill_folder
+from manicap.data.arrays import CARDS
 from manicap.data.cloud import MAX_GRAM_POINTS, Cloud, centered_gram
+from manicap.data.devices import Cost, choose_device, free_bytes
 from manicap.data.manifolds import Manifolds
 from manicap.errors import InputError
 from manicap.parallel import split, thread_count, thread_map
 from manicap.progress import progress
+from manicap.tensors import Device, to_device
 
 log = logging.getLogger("manicap")
 _BLOCK_VALUES = 2**22
+_SHARE_OF_CARD = 1 / 3  # of its free memory; the model and the measures need the rest
 
 
 @dataclass(eq=False)
@@ -29,6 +35,7 @@ class Recording:
     n_features: int
     steps: list[int]
     dtype: np.dtype
+    device: torch.device  # where the layer gives its output
     table: MemoryTable | DiskTable = field(init=False)
 
     @property
@@ -64,8 +71,9 @@ class Points:
 class Store:
     """Gives each recording a table. Use it as a context, so that an error leaves no file behind."""
 
-    def __init__(self, memory: float, folder: str | Path | None) -> None:
-        self._free = memory
+    def __init__(self, memory: float, folder: str | Path | None, device: str) -> None:
+        self._free, self._device = memory, device
+        self._free_on_card: dict[Device, float] = {}
         self._wanted_folder = folder
         self._files: dict[bool, SpillFile] = {}  # by whether results will be read from it
 
@@ -91,12 +99,32 @@ class Store:
         self._free -= n_bytes * fits
         return fits
 
+    def _card(self, recording: Recording) -> Device:
+        """Where a recording would be measured, if that is known by now. Otherwise "cpu"."""
+        if self._device != "auto":
+            return choose_device(self._device, None, Cost(0, 0))
+        return recording.device if recording.device.type in CARDS else "cpu"
+
+    def _on_card(self, recording: Recording, n_inputs: int) -> MemoryTable | None:
+        if (card := self._card(recording)) == "cpu":
+            return None
+        free = self._free_on_card.setdefault(card, _SHARE_OF_CARD * free_bytes(card))
+        if (size := n_inputs * recording.width * recording.dtype.itemsize) > free:
+            return None
+        self._free_on_card[card] -= size
+        dtype = getattr(torch, recording.dtype.name)
+        return MemoryTable(torch.empty((n_inputs, recording.width), dtype=dtype, device=card))
+
     def open(self, recordings: list[Recording], n_inputs: int | None) -> None:
-        """The narrowest recordings stay in memory. With an unknown number of inputs, all start on disk."""
+        """The narrowest recordings stay on the card, and the next in memory. If the number of inputs is unknown,
+        all start on disk.
+        """
         spilled, n_bytes = [], 0
         for recording in sorted(recordings, key=lambda recording: recording.width):
             size = (n_inputs or 0) * recording.width * recording.dtype.itemsize
-            if n_inputs and self._fits(size):
+            if n_inputs and (table := self._on_card(recording, n_inputs)):
+                recording.table = table
+            elif n_inputs and self._fits(size):
                 recording.table = MemoryTable(np.empty((n_inputs, recording.width), recording.dtype))
             else:
                 spilled.append(recording)
@@ -131,7 +159,9 @@ class Store:
         with progress("Inner products", sum(cell[0].n_features for cell in wide)) as advance:
             for wave in split(len(wide), at_once):
                 factors = thread_map(
-                    lambda cell: _coordinates(cell[0].table, cell[2], n_inputs, n_jobs, advance),
+                    lambda cell: _coordinates(
+                        cell[0].table, cell[2], n_inputs, self._card(cell[0]), n_jobs, advance
+                    ),
                     wide[wave],
                     n_jobs,
                 )
@@ -159,16 +189,17 @@ def _coordinates(
     table: MemoryTable | DiskTable,
     columns: slice,
     n_inputs: int,
+    device: Device,
     n_jobs: int | None,
     advance: Callable[[int], None],
 ) -> np.ndarray | str:
     """Coordinates (n, rank) with the inner products of the centred features, or why there are none."""
-    gram = np.zeros((n_inputs, n_inputs))
+    gram = to_device(np.zeros((n_inputs, n_inputs)), device)
     for part in split(columns.stop - columns.start, max(1024, _BLOCK_VALUES // n_inputs)):
         block = table.read(slice(columns.start + part.start, columns.start + part.stop))
-        cloud = Cloud(block)
-        gram += centered_gram(cloud, n_jobs) * cloud._unit**2
-        if not np.isfinite(gram.trace()):
+        cloud = Cloud(block[None], device)
+        gram += centered_gram(cloud, n_jobs)[0] * float(cloud.units[0]) ** 2
+        if not math.isfinite(gram.trace()):
             row, feature = np.unravel_index(np.argmax(np.nan_to_num(np.abs(block), nan=np.inf)), block.shape)
             return (
                 f"The activations contain {block[row, feature]}, at input {row}, feature "

@@ -50,3 +50,13 @@ Format = Annotated[
     OutputFormat,
     Option("--format", case_sensitive=False, help="A summary to read, or the whole table as CSV or JSON."),
 ]
+Device = Annotated[
+    str,
+    Option(
+        "--device", metavar="NAME", help="cpu, cuda or one such as cuda:1. auto takes a GPU where it helps."
+    ),
+]
+Scheduler = Annotated[
+    str | None,
+    Option("--scheduler", metavar="ADDRESS", help="Measure on the workers of this Dask scheduler."),
+]

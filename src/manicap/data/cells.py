@@ -36,6 +36,7 @@ class Cell:
     key: Key
     load: Callable[[], Manifolds]
     n_bytes: int = 0  # the memory that loading takes, if known, so that a study loads few large cells at once
+    portable: bool = False  # whether `load` is small to pickle, so that a cluster's workers may call it
 
 
 class Cells(Mapping[Any, Any]):

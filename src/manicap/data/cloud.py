@@ -1,29 +1,64 @@
-"""A set of points, without labels, and what the measures need of it: inner products and coordinates."""
+"""Sets of points, without labels, and what the measures need of them: inner products and coordinates."""
 
+import copy
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 import numpy as np
 from array_api_compat import array_namespace
 
-from manicap.data.arrays import Array
 from manicap.errors import InputError
 from manicap.parallel import serial_blas, split, thread_map
-from manicap.solvers.factor import Factor
+from manicap.solvers.factor import Factor, diagonals
+from manicap.tensors import Array, Device, beside, block_values, on_host, to_device, to_host, zeros
 
 MAX_GRAM_POINTS = 20_000
 _BLOCK_VALUES = 2**22  # 32 MB of doubles at a time, however wide the layer is
+_MOVED_WHOLE = 2**30  # bytes; more go to the device a block at a time
 
 
 class Cloud:
-    """Points (n, N), and whatever has been derived from them so far. Threads may share one."""
+    """Points (cells, n, N) to be measured on `device`, and whatever has been derived from them so far.
 
-    def __init__(self, points: Array) -> None:
-        self.points = points
-        self.xp = array_namespace(points)
+    Threads may share one.
+    """
+
+    def __init__(self, points: Array, device: Device = "cpu") -> None:
+        self.points = to_device(points, device) if points.nbytes <= _MOVED_WHOLE else points
+        self.shape: tuple[int, int, int] = tuple(points.shape)
+        self.device = device
         self._derived: dict[str, Any] = {}
         self._lock = threading.RLock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether the inner products take less room than the points in single precision."""
+        return self.shape[2] > 2 * self.shape[1]
+
+    def without_points(self, n_jobs: int | None) -> "Cloud":
+        """The inner products alone, which serve every measure of wide points that does not `read` them."""
+        other = copy.copy(self)
+        other.points, other._derived = None, {"gram": self._gram_and_floors(n_jobs)}
+        return other
+
+    def moved(self, device: Device) -> "Cloud":
+        """The same points, or inner products, to be measured on `device`."""
+        if self.points is not None:
+            return Cloud(self.points, device)
+        other, (gram, floors) = copy.copy(self), self._derived["gram"]
+        other.device, other._derived = device, {"gram": (to_device(gram, device), floors)}
+        return other
+
+    @property
+    def n_bytes(self) -> int:
+        return (self.gram() if self.points is None else self.points).nbytes
 
     def derive(self, name: str, compute: Callable[[], Any]) -> Any:
         """`compute()`, worked out once for all the labellings of these points."""
@@ -34,96 +69,97 @@ class Cloud:
             return self._derived[name]
 
     def read(self, rows: Any, columns: slice) -> Array:
-        """A copy of part of the points in double precision, at a scale whose squares cannot overflow."""
-        part = self.points[rows, columns]
-        block = self.xp.empty(part.shape, dtype=self.xp.float64)  # in one memory order, which rounds one way
+        """A copy of part of the points in double precision, in `units`."""
+        part = to_device(self.points[:, rows, columns], self.device)
+        xp = array_namespace(part)
+        block = xp.empty(part.shape, dtype=xp.float64, device=part.device)  # one memory order rounds one way
         block[...] = part
-        if self._unit != 1:
-            block /= self._unit
+        if (self.units != 1).any():
+            block /= beside(self.units[:, None, None], block)
         return block
 
-    def column_blocks(self, n_rows: int) -> list[slice]:
-        """Slices of the features, each small enough to read for `n_rows` points at once."""
-        return split(self.points.shape[1], max(1024, _BLOCK_VALUES // n_rows))
+    def block_length(self, other_length: int, in_cache: int = _BLOCK_VALUES) -> int:
+        """How far to read along one axis of the points, when reading `other_length` along the other."""
+        return block_values(self.device, in_cache) // (self.shape[0] * other_length)
 
     def gram(self, n_jobs: int | None = None) -> Array:
-        """Inner products (n, n) of the centred points, scaled to a mean diagonal of 1."""
-        return self._gram_and_variance(n_jobs)[0]
+        """Inner products (cells, n, n) of the centred points, scaled to a mean diagonal of 1."""
+        return self._gram_and_floors(n_jobs)[0]
 
     def smaller_gram(self, n_jobs: int | None = None) -> Array:
-        """A matrix with the spectrum of `gram`, up to scale: the features' (N, N) if they are few."""
-        n_points, n_features = self.points.shape
+        """Matrices with the spectra of `gram`, up to scale: the features' (cells, N, N) if they are few."""
+        _, n_points, n_features = self.shape
         if 2 * n_features > n_points:
             return self.gram(n_jobs)
-        blocks = split(n_points, _BLOCK_VALUES // n_features)
+        _check_size(n_features, "features of so many points")
+        blocks = split(n_points, max(1024, self.block_length(n_features)))
         origin = self.read(slice(0, 1), slice(None))
         with np.errstate(invalid="ignore", over="ignore"):
-            shifts = [self.xp.sum(self.read(rows, slice(None)) - origin, axis=0) for rows in blocks]
-            shift = sum(shifts) / n_points
-            centered = (self.read(rows, slice(None)) - origin - shift for rows in blocks)
-            products: Array = sum(block.T @ block for block in centered)
-        variance = float(self.xp.linalg.trace(products)) / n_points
-        self.check_spread(variance)
-        return products / variance
+            shift = sum((self.read(rows, slice(None)) - origin).sum(1) for rows in blocks)[:, None] / n_points
+            products = _sum_products(
+                ((self.read(rows, slice(None)) - origin - shift).mT for rows in blocks), n_jobs
+            )
+        return self._normalize(products)[0]
 
     def factor(self, n_jobs: int | None = None) -> Factor:
-        """Coordinates (n, rank) with the inner products of `gram`."""
+        """Coordinates (cells, n, rank) with the inner products of `gram`."""
+        wide = self.shape[2] >= self.shape[1] - 1
+        return self.derive("factor", lambda: Factor(*self._gram_and_floors(n_jobs), may_span_all=wide))
 
-        def compute() -> Factor:
-            gram, variance = self._gram_and_variance(n_jobs)
-            return Factor(np.asarray(gram), min(self._rounding() / variance, 1e-3))
-
-        return self.derive("factor", compute)
-
-    def check_spread(self, variance: float) -> None:
-        """Name the cause if the points' total variance is not a positive number."""
-        if not np.isfinite(variance):
-            self._raise_not_finite()
-        if variance <= 0:
+    def check_spread(self, variances: np.ndarray) -> None:
+        """Name the cause if some cell's total variance is not a positive number."""
+        if not np.isfinite(variances).all():
+            self._raise_not_finite(int(np.argmin(np.isfinite(variances))))
+        if variances.min() <= 0:
             raise InputError(
-                f"All {self.points.shape[0]} points are the same: every feature is constant, "
+                f"All {self.shape[1]} points are the same: every feature is constant, "
                 "so there is nothing to measure."
             )
 
-    def _gram_and_variance(self, n_jobs: int | None) -> tuple[Array, float]:
-        def compute() -> tuple[Array, float]:
-            gram = centered_gram(self, n_jobs)
-            variance = float(self.xp.linalg.trace(gram)) / gram.shape[0]
-            self.check_spread(variance)
-            gram /= variance
-            return gram, variance
+    @property
+    def units(self) -> np.ndarray:
+        """For each cell, a scale at which its squares cannot overflow."""
+        if "units" not in self._derived:  # not under the lock: threads read blocks while it is held
+            double = self.points.dtype == array_namespace(self.points).float64
+            largest = self._sample().max(axis=1) if double else np.zeros(self.shape[0])
+            plain = (largest == 0) | ((largest > 1e-30) & (largest < 1e30))
+            self._derived["units"] = np.where(plain, 1.0, largest)
+        return self._derived["units"]
+
+    def _gram_and_floors(self, n_jobs: int | None) -> tuple[Array, np.ndarray]:
+        def compute() -> tuple[Array, np.ndarray]:
+            gram, variances = self._normalize(centered_gram(self, n_jobs))
+            return gram, np.minimum(self._rounding() / variances, 1e-3)
 
         return self.derive("gram", compute)
 
-    @property
+    def _normalize(self, products: Array) -> tuple[Array, np.ndarray]:
+        variances = diagonals(products).sum(axis=1) / self.shape[1]
+        self.check_spread(variances)
+        products /= beside(variances[:, None, None], products)
+        return products, variances
+
     def _sample(self) -> np.ndarray:
-        """Magnitudes of a few thousand values from all over the array."""
-        n_points, n_features = self.points.shape
-        some = self.points[:: n_points // 8 + 1, :: n_features // 512 + 1]
-        return np.abs(np.nan_to_num(np.asarray(some, dtype=float), posinf=0, neginf=0))
+        """Magnitudes of a few thousand values from all over each cell."""
+        n_cells, n_points, n_features = self.shape
+        some = to_host(self.points[:, :: n_points // 8 + 1, :: n_features // 512 + 1]).astype(float)
+        return np.abs(np.nan_to_num(some, posinf=0, neginf=0)).reshape(n_cells, -1)
 
-    @property
-    def _unit(self) -> float:
-        if "unit" not in self._derived:  # not under the lock: threads read blocks while it is held
-            largest = self._sample.max() if self.points.dtype == self.xp.float64 else 1.0
-            self._derived["unit"] = 1.0 if largest == 0 or 1e-30 < largest < 1e30 else largest
-        return self._derived["unit"]
-
-    def _rounding(self) -> float:
+    def _rounding(self) -> np.ndarray:
         """The squared length below which a direction may be only the rounding of the stored values.
 
         Low-rank data would otherwise look separable through that noise. The median keeps a few huge
         features from hiding all the others.
         """
-        if not self.xp.isdtype(self.points.dtype, "real floating"):
-            return 0.0
-        step = float(self.xp.finfo(self.points.dtype).eps) * np.median(self._sample) / self._unit
-        return float(self.points.shape[1] * step**2)
+        xp = array_namespace(self.points)
+        if not xp.isdtype(self.points.dtype, "real floating"):
+            return np.zeros(self.shape[0])
+        step = float(xp.finfo(self.points.dtype).eps) * np.median(self._sample(), axis=1) / self.units
+        return self.shape[2] * step**2
 
-    def _raise_not_finite(self) -> NoReturn:
-        n_points = self.points.shape[0]
-        for rows in split(n_points, _BLOCK_VALUES // self.points.shape[1]):
-            block = np.asarray(self.points[rows])
+    def _raise_not_finite(self, cell: int) -> NoReturn:
+        for rows in split(self.shape[1], _BLOCK_VALUES // self.shape[2]):
+            block = to_host(self.points[cell, rows])
             if len(bad := np.argwhere(~np.isfinite(block))):
                 row, column = bad[0]
                 kind = "NaN" if np.isnan(block[row, column]) else "an infinite value"
@@ -135,30 +171,49 @@ class Cloud:
 
 
 def centered_gram(cloud: Cloud, n_jobs: int | None = None) -> Array:
-    """Inner products (n, n) of the points after their mean is removed, a block of features at a time."""
-    xp, n_points = cloud.xp, cloud.points.shape[0]
-    if n_points > MAX_GRAM_POINTS:
-        raise InputError(
-            f"{n_points:,} points are more than the {MAX_GRAM_POINTS:,} that this measure takes, since it "
-            "holds all their inner products. Use fewer: --n-manifolds 50 --n-points 50, or in Python "
-            "manifolds.subsample(n_manifolds=50, n_points=50)."
-        )
-    gram = xp.zeros((n_points, n_points), dtype=xp.float64)
-    strips = split(n_points, 512)
-    tiles = [(rows, columns) for i, rows in enumerate(strips) for columns in strips[: i + 1]]
-    tiles.sort(key=lambda tile: tile[0] == tile[1])  # the cheaper, symmetric tiles go last
+    """Inner products (cells, n, n) of the points less their mean, a block of features at a time."""
+    _, n_points, n_features = cloud.shape
+    _check_size(n_points, "points")
+    blocks = split(n_features, max(1024, cloud.block_length(n_points)))
+    return _sum_products((center(cloud.read(slice(None), features))[0] for features in blocks), n_jobs)
 
-    def add_tile(block: Array, rows: slice, columns: slice) -> None:
-        with np.errstate(invalid="ignore", over="ignore"):
-            gram[rows, columns] += block[rows] @ block[columns].T
 
-    for features in cloud.column_blocks(n_points):
-        block = cloud.read(slice(None), features)
+def center(points: Array) -> tuple[Array, Array]:
+    """`points` (..., n, N), moved in place about their mean; and that mean. Constant features end at 0."""
+    xp = array_namespace(points)
+    with np.errstate(invalid="ignore", over="ignore"):
+        first = xp.asarray(points[..., :1, :], copy=True)
+        points -= first
+        offsets = xp.mean(points, axis=-2, keepdims=True)
+        points -= offsets
+        return points, (first + offsets)[..., 0, :]
+
+
+def _sum_products(blocks: Iterable[Array], n_jobs: int | None) -> Array:
+    """The sum of B Bᵀ over blocks (cells, n, any). On the host, threads share the tiles of one triangle."""
+    total: Array = None
+
+    def add(block: Array, rows: slice, columns: slice) -> None:
         with np.errstate(invalid="ignore", over="ignore"):
-            block -= xp.asarray(block[0], copy=True)  # leaves constant features exactly zero
-            block -= xp.mean(block, axis=0)
-        thread_map(lambda tile, block=block: add_tile(block, *tile), tiles, n_jobs)  # type: ignore[misc]
+            total[:, rows, columns] += block[:, rows] @ block[:, columns].mT
+
+    for block in blocks:
+        if total is None:
+            n = block.shape[1]
+            total, strips = zeros((len(block), n, n), block), split(n, 512 if on_host(block) else n)
+            tiles = [(rows, columns) for i, rows in enumerate(strips) for columns in strips[: i + 1]]
+            tiles.sort(key=lambda tile: tile[0] == tile[1])  # the cheaper, symmetric tiles go last
+        thread_map(lambda tile, block=block: add(block, *tile), tiles, n_jobs)  # type: ignore[misc]
     for rows, columns in tiles:
         if rows != columns:
-            gram[columns, rows] = gram[rows, columns].T
-    return gram
+            total[:, columns, rows] = total[:, rows, columns].mT
+    return total
+
+
+def _check_size(count: int, of_what: str) -> None:
+    if count > MAX_GRAM_POINTS:
+        raise InputError(
+            f"{count:,} {of_what} are more than the {MAX_GRAM_POINTS:,} that this measure takes, since it "
+            "holds all their inner products. Use fewer points: --n-manifolds 50 --n-points 50, or in Python "
+            "manifolds.subsample(n_manifolds=50, n_points=50)."
+        )

@@ -5,19 +5,23 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
+from array_api_compat import array_namespace
 
-from manicap.data.arrays import Seed, as_generator, as_numbers, as_points, encode_labels
+from manicap.data.arrays import Seed, as_generator, as_numbers, as_numbers_in_place, as_points
 from manicap.data.cloud import Cloud
+from manicap.data.labelling import Labelling, encode_labels
 from manicap.errors import InputError, check_count
 from manicap.parallel import serial_blas, split
 from manicap.solvers.factor import Factor
+from manicap.tensors import Device, beside, on_host, to_host, zeros
 
 
-class Manifolds:
+class Manifolds(Labelling):
     """Points with a label each. The points of one label form a manifold.
 
     `points` has a row per point; further axes are flattened. It may be an array, a tensor, a memory map or
-    a DataFrame, and is neither copied nor changed. Its values are first read, and checked, by a measure.
+    a DataFrame, and is neither copied nor changed: a CUDA tensor stays on its card. Its values are first read,
+    and checked, by a measure.
 
     Attributes:
         points: (n_points, n_features), read-only. After `from_gram`, coordinates in at most n_points axes.
@@ -29,7 +33,7 @@ class Manifolds:
     def __init__(self, points: Any, labels: Any) -> None:
         self.points = as_points(points)
         self.n_features: int = self.points.shape[1]
-        self._cloud: Cloud | None = None
+        self._clouds: dict[Device, Cloud] | None = None
         self._set_labels(labels)
 
     @classmethod
@@ -39,9 +43,11 @@ class Manifolds:
             raise InputError(f"feature_axis must be 0 or 1, but it is {feature_axis!r}.")
         blocks = {}
         for name, array in arrays.items() if isinstance(arrays, Mapping) else enumerate(arrays):
-            block = as_numbers(array)
-            if block.ndim != 2 or block.size == 0:
-                raise InputError(f"Manifold {name!r} must be a matrix, but its shape is {block.shape}.")
+            block = as_numbers_in_place(array)
+            if block.ndim != 2 or 0 in block.shape:
+                raise InputError(
+                    f"Manifold {name!r} must be a matrix, but its shape is {tuple(block.shape)}."
+                )
             blocks[name] = block.T if feature_axis == 0 else block
         widths = sorted({block.shape[1] for block in blocks.values()})
         if len(widths) != 1:
@@ -49,9 +55,12 @@ class Manifolds:
                 f"Every manifold needs the same number of features along axis {feature_axis}, but the "
                 f"{len(blocks)} arrays have {widths}. If features lie on the other axis, set feature_axis."
             )
-        labels = [name for name, block in blocks.items() for _ in block]
-        points = np.empty((len(labels), widths[0]), np.result_type(*{b.dtype for b in blocks.values()}))
-        return cls(np.concatenate(list(blocks.values()), out=points), labels)
+        labels = [name for name, block in blocks.items() for _ in range(len(block))]
+        parts = list(blocks.values())
+        if not any(map(on_host, parts)):
+            return cls(array_namespace(*parts).concat([beside(part, parts[0]) for part in parts]), labels)
+        points = np.empty((len(labels), widths[0]), np.result_type(*{to_host(p[:0]).dtype for p in parts}))
+        return cls(np.concatenate([to_host(part) for part in parts], out=points), labels)
 
     @classmethod
     def from_gram(cls, gram: Any, labels: Any, *, n_features: int | None = None) -> Self:
@@ -60,7 +69,7 @@ class Manifolds:
         if gram.ndim != 2 or gram.shape[0] != gram.shape[1] or not np.isfinite(gram).all():
             raise InputError(f"A Gram matrix is square and finite, but this {gram.shape} array is not.")
         with serial_blas:
-            factor = Factor(gram).coordinates
+            factor = Factor(gram[None]).of_cell(0)
             probe = np.cos(np.arange(len(gram)))
             error = np.linalg.norm(gram @ probe - factor @ (probe @ factor))
         if error > 1e-3 * abs(np.trace(gram)):
@@ -69,39 +78,17 @@ class Manifolds:
         manifolds.n_features = n_features or manifolds.n_features
         return manifolds
 
-    @property
-    def n_points(self) -> int:
-        """The number of points in all."""
-        return len(self.codes)
-
-    @property
-    def n_manifolds(self) -> int:
-        return len(self.names)
-
-    @property
-    def sizes(self) -> np.ndarray:
-        """The number of points in each manifold, in the order of `names`."""
-        return np.bincount(self.codes)
-
-    @property
-    def labels(self) -> np.ndarray:
-        """Each point's label."""
-        return np.fromiter(self.names, dtype=object)[self.codes]
-
-    @property
-    def members(self) -> list[np.ndarray]:
-        """The rows of each manifold, in the order of `names`."""
-        return np.split(np.argsort(self.codes, kind="stable"), np.cumsum(self.sizes)[:-1])
-
-    @property
-    def cloud(self) -> Cloud:
+    def cloud(self, device: Device = "cpu") -> Cloud:
         """The points as the measures read them."""
-        return self._cloud or Cloud(self.points)
+        clouds = {} if self._clouds is None else self._clouds
+        if device not in clouds:
+            clouds[device] = Cloud(self.points[None], device)
+        return clouds[device]
 
     def cached(self) -> Self:
         """A copy that keeps its Gram matrix between measures, and shares it with its relabellings."""
         other = copy.copy(self)
-        other._cloud = self.cloud
+        other._clouds = {} if self._clouds is None else self._clouds
         return other
 
     def relabeled(self, labels: Any) -> Self:
@@ -109,10 +96,6 @@ class Manifolds:
         other = copy.copy(self)
         other._set_labels(labels)
         return other
-
-    def shuffled(self, *, rng: Seed = 0) -> Self:
-        """The same points with their labels permuted: the control for every measure."""
-        return self.relabeled(as_generator(rng).permutation(self.labels))
 
     def subsample(
         self, *, n_manifolds: int | None = None, n_points: int | None = None, rng: Seed = 0
@@ -142,13 +125,13 @@ class Manifolds:
         """A Gaussian random projection, as in the paper. No measure needs it. Narrower points are kept."""
         if check_count("n_features", n_features) >= self.n_features:
             return self
-        generator, cloud = as_generator(rng), self.cloud
-        projected = np.zeros((self.n_points, n_features))
+        generator, cloud = as_generator(rng), self.cloud(self.points.device)
+        projected = zeros((self.n_points, n_features), cloud.read(slice(1), slice(1)))
         with serial_blas:
             for features in split(self.points.shape[1], 1024):
-                block = cloud.read(slice(None), features)
-                projected += block @ generator.standard_normal((block.shape[1], n_features))
-        return type(self)(projected / np.sqrt(n_features), self.labels)
+                (block,) = cloud.read(slice(None), features)
+                projected += block @ beside(generator.standard_normal((block.shape[1], n_features)), block)
+        return type(self)(projected / n_features**0.5, self.labels)
 
     def __repr__(self) -> str:
         fewest, most = self.sizes.min(), self.sizes.max()
@@ -168,11 +151,3 @@ class Manifolds:
                 f"Every point has the label {self.names[0]!r}, which makes one manifold. "
                 "At least two are needed to tell manifolds apart."
             )
-
-
-def check_manifolds(manifolds: object) -> None:
-    if not isinstance(manifolds, Manifolds):
-        raise InputError(
-            f"A measure takes Manifolds, not a {type(manifolds).__name__}. Pass Manifolds(points, labels) or "
-            "Manifolds.from_arrays(arrays); for several layers, use analyze."
-        )

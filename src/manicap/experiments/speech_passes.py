@@ -163,7 +163,7 @@ def _compact(manifolds: Manifolds, n_jobs: int | None) -> np.ndarray:
     if 2 * n_points < width and n_points <= MAX_GRAM_POINTS:
         # Points that have no such coordinates are kept, so that the measures say what is wrong with them.
         with suppress(InputError):
-            return manifolds.cloud.factor(n_jobs).coordinates
+            return manifolds.cloud().factor(n_jobs).of_cell(0)
     return manifolds.points
 
 

@@ -5,54 +5,82 @@ from typing import Literal, TypeAlias
 import numpy as np
 from array_api_compat import array_namespace
 
-from manicap.data.arrays import Array
 from manicap.errors import InputError
+from manicap.parallel import thread_map
 from manicap.solvers.decorrelate import grow_subspace
 from manicap.solvers.factor import RANK_TOLERANCE
+from manicap.tensors import Array, beside, to_host, zeros
 
 CenterRank: TypeAlias = int | Literal["auto"]
 _PATIENCE = 3  # ranks tried past the best one
 
 
-def center_correlation(centers: Array) -> float:
-    """The mean |cosine| between different centres (P, N), about their own mean."""
-    xp = array_namespace(centers)
-    return _mean_cosine(centers - xp.mean(centers, axis=0))
+def center_correlation(centers: Array) -> np.ndarray:
+    """For each cell, the mean |cosine| between different centres (cells, P, N), about their own mean."""
+    return _mean_cosine(centers - array_namespace(centers).mean(centers, axis=1, keepdims=True))
 
 
-def find_center_subspace(centers: Array, center_rank: CenterRank) -> Array:
-    """Orthonormal rows (K, N) whose removal best decorrelates the centres (P, N).
+def find_center_subspace(
+    centers: Array, center_rank: CenterRank, n_jobs: int | None
+) -> tuple[Array, np.ndarray]:
+    """Orthonormal rows (cells, K, N) whose removal best decorrelates the centres, and each cell's K.
 
-    With "auto", K is the rank that leaves the lowest mean |cosine|, which may be 0.
+    With "auto", K is the rank that leaves the lowest mean |cosine|, which may be 0. Spare rows are zero.
     """
-    xp = array_namespace(centers)
-    centers = centers - xp.mean(centers, axis=0)
-    variances, mixtures = np.linalg.eigh(np.asarray(centers @ centers.T))
+    centers = centers - array_namespace(centers).mean(centers, axis=1, keepdims=True)
+    axes = thread_map(_principal_axes, to_host(centers @ centers.mT), n_jobs)
+    mixtures: dict[int, np.ndarray] = {}
+    for shape in {vectors.shape for vectors, _ in axes}:
+        cells = [cell for cell, (vectors, _) in enumerate(axes) if vectors.shape == shape]
+        bases = _search(beside(np.stack([axes[cell][0] for cell in cells]), centers), center_rank, n_jobs)
+        mixtures |= {cell: basis @ axes[cell][1] for cell, basis in zip(cells, bases, strict=True)}
+    ranks = np.array([len(mixtures[cell]) for cell in range(len(axes))])
+    padded = np.zeros((len(axes), ranks.max(), centers.shape[1]))
+    for cell, rows in mixtures.items():
+        padded[cell, : len(rows)] = rows
+    return beside(padded, centers) @ centers, ranks
+
+
+def _principal_axes(products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The centres in their principal axes (P, D), and those axes as mixtures of the centres (D, P)."""
+    variances, mixtures = np.linalg.eigh(products)
     kept = variances > RANK_TOLERANCE * variances[-1]
     lengths, mixtures = np.sqrt(variances[kept]), mixtures[:, kept]
     vectors = mixtures * lengths / lengths[-1]
-    vectors = vectors[np.vecdot(vectors, vectors) > RANK_TOLERANCE]  # a centre at the mean has no direction
-    most = max(0, len(lengths) - 2)  # with one dimension left, every |cosine| is 1
+    # A centre at the mean has no direction.
+    return vectors[np.vecdot(vectors, vectors) > RANK_TOLERANCE], (mixtures / lengths).T
+
+
+def _search(vectors: Array, center_rank: CenterRank, n_jobs: int | None) -> list[np.ndarray]:
+    """Each cell's subspace (K, D), grown a rank at a time."""
+    n_cells, _, n_axes = vectors.shape
+    most = max(0, n_axes - 2)  # with one dimension left, every |cosine| is 1
     if center_rank != "auto" and center_rank > most:
         raise InputError(
-            f"center_rank is {center_rank}, but these centres span {len(lengths)} dimensions, of which two "
+            f"center_rank is {center_rank}, but these centres span {n_axes} dimensions, of which two "
             f'must remain. Use at most {most}, or "auto".'
         )
+    cells, basis = np.arange(n_cells), zeros((n_cells, 0, n_axes), vectors)
+    best, lowest = list(to_host(basis)), _mean_cosine(vectors)
+    for rank in range(1, 1 + (most if center_rank == "auto" else center_rank)):
+        basis = grow_subspace(vectors, basis, n_jobs)
+        left = _mean_cosine(vectors - (vectors @ basis.mT) @ basis)
+        for cell, cosine, rows in zip(cells, left, to_host(basis), strict=True):
+            if cosine < lowest[cell] or center_rank != "auto":
+                best[cell], lowest[cell] = rows, cosine
+        going = np.array([rank < len(best[cell]) + _PATIENCE for cell in cells])
+        if not going.any():
+            break
+        cells, vectors, basis = cells[going], vectors[going], basis[going]
+    return best
 
-    best = basis = np.empty((0, len(lengths)))
-    lowest = _mean_cosine(vectors)
-    while len(basis) < (min(most, len(best) + _PATIENCE) if center_rank == "auto" else center_rank):
-        basis = grow_subspace(vectors, basis)
-        left = _mean_cosine(vectors - (vectors @ basis.T) @ basis)
-        if left < lowest or center_rank != "auto":
-            best, lowest = basis, left
-    return xp.asarray((best / lengths) @ mixtures.T, device=centers.device) @ centers
 
-
-def _mean_cosine(vectors: Array) -> float:
-    xp, count = array_namespace(vectors), vectors.shape[0]
-    products = vectors @ vectors.T
+def _mean_cosine(vectors: Array) -> np.ndarray:
+    xp, count = array_namespace(vectors), vectors.shape[1]
+    products = vectors @ vectors.mT
     squares = xp.linalg.diagonal(products)
-    inverse = xp.where(squares > RANK_TOLERANCE * xp.max(squares), squares, xp.inf) ** -0.5
-    cosines = xp.abs(products) * inverse * inverse[:, None]
-    return float(xp.sum(cosines) - xp.linalg.trace(cosines)) / (count * (count - 1))
+    inverse = (
+        xp.where(squares > RANK_TOLERANCE * xp.max(squares, axis=1, keepdims=True), squares, xp.inf) ** -0.5
+    )
+    cosines = xp.abs(products) * inverse[:, None] * inverse[..., None]
+    return to_host(xp.sum(cosines, axis=(1, 2)) - xp.linalg.trace(cosines)) / (count * (count - 1))

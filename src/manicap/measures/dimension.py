@@ -1,14 +1,20 @@
 """The total dimension of all the points, whatever their labels."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from array_api_compat import array_namespace
 
-from manicap.data.manifolds import Manifolds, check_manifolds
+from manicap.data.manifolds import Manifolds
+from manicap.data.stack import Stack
 from manicap.errors import InputError
+from manicap.measures import costs
 from manicap.measures.result import Result
 from manicap.parallel import serial_blas
+from manicap.solvers.factor import diagonals
 from manicap.solvers.spectrum import eigenvalues
+from manicap.tensors import to_host
 
 
 @dataclass(frozen=True, repr=False)
@@ -19,23 +25,28 @@ class TotalDimension(Result):
     explained_variance_dimension: int
 
 
-@serial_blas
 def total_dimension(
-    manifolds: Manifolds, *, explained: float = 0.9, n_jobs: int | None = None
+    manifolds: Manifolds, *, explained: float = 0.9, device: Any = "auto", n_jobs: int | None = None
 ) -> TotalDimension:
     """The participation ratio, and the number of components that hold `explained` of the variance."""
-    check_manifolds(manifolds)
+    return measure(Stack.of(manifolds, device, costs.total_dimension), explained=explained, n_jobs=n_jobs)[0]
+
+
+@serial_blas
+def measure(stack: Stack, *, explained: float = 0.9, n_jobs: int | None) -> list[TotalDimension]:
+    """`total_dimension` for each cell."""
     if not 0 < explained <= 1:
         raise InputError(
             f"explained is a share of the variance, above 0 and at most 1, but it is {explained!r}."
         )
-    cloud = manifolds.cloud
-    xp, products = cloud.xp, cloud.smaller_gram(n_jobs)
-    total = float(xp.linalg.trace(products))
-    ratio = total**2 / float(xp.sum(xp.vecdot(products, products)))
+    products = stack.cloud.smaller_gram(n_jobs)
+    xp, totals = array_namespace(products), diagonals(products).sum(axis=1)
+    ratios = totals**2 / to_host(xp.sum(xp.vecdot(products, products), axis=1))
     # Single precision is twice as fast, and enough for a count unless the last scraps are asked for.
-    precision = np.float32 if explained <= 0.99 else np.float64
-    variances = eigenvalues(np.array(products, dtype=precision), n_jobs)
-    shares = np.cumsum(variances[::-1], dtype=float) / total
-    slack = 8 * np.finfo(precision).eps * (1 if precision is np.float32 else len(shares))
-    return TotalDimension(ratio, int(np.argmax(shares >= explained - slack)) + 1)
+    precision, n_errors = (xp.float32, 1) if explained <= 0.99 else (xp.float64, products.shape[1])
+    variances = eigenvalues(xp.astype(products, precision), n_jobs)
+    # Summed from the small end, where errors of rounding are smallest.
+    left = np.cumsum(variances, axis=1, dtype=float) / totals[:, None]
+    spare = (left <= 1 - explained + 8 * n_errors * xp.finfo(precision).eps).sum(axis=1)
+    counts = np.maximum(1, products.shape[1] - spare)
+    return [TotalDimension(*pair) for pair in zip(ratios.tolist(), counts.tolist(), strict=True)]

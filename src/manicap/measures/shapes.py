@@ -1,146 +1,157 @@
 """Steps 1 to 6 of Algorithm 1: each manifold about its own centre, in units of that centre's length."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from array_api_compat import array_namespace
 
-from manicap.data.arrays import Array
-from manicap.data.cloud import Cloud
-from manicap.data.manifolds import Manifolds
+from manicap.data.cloud import MAX_GRAM_POINTS, Cloud, center
+from manicap.data.stack import Stack
 from manicap.errors import InputError, check_count
 from manicap.measures.centers import CenterRank, center_correlation, find_center_subspace
 from manicap.parallel import split, thread_map
+from manicap.solvers.factor import add_to_diagonal
+from manicap.tensors import Array, beside, on_host, to_host, zeros
 
 MAX_MANIFOLD_POINTS = 10_000
+MAX_CENTERS = 2_000  # for the search of their subspace
 _GROUP_VALUES = 2**20
 
 
 @dataclass(frozen=True)
 class Shapes:
-    """`groups` pairs some manifolds' indices with their points (group, M, min(M, N))."""
+    """`by_size` pairs the indices of all manifolds of M points with those (cells, manifolds, M, min(M, N))."""
 
-    groups: list[tuple[np.ndarray, Array]]
-    center_correlation: float
-    center_rank: int
+    by_size: list[tuple[np.ndarray, Array]]
+    center_correlations: np.ndarray
+    center_ranks: np.ndarray
 
 
-def normalized_shapes(
-    manifolds: Manifolds, center_rank: CenterRank, n_draws: int, n_jobs: int | None
-) -> Shapes:
-    """The manifolds as step 7 takes them, in groups sized for `n_draws` draws each."""
-    if center_rank != "auto":
-        check_count('center_rank, unless "auto",', center_rank, least=0)
-    cloud, xp = manifolds.cloud, manifolds.cloud.xp
-    groups = _group_by_size(manifolds, n_draws)
-    centers = xp.empty((manifolds.n_manifolds, cloud.points.shape[1]), dtype=xp.float64)
-    spreads = np.empty(manifolds.n_manifolds)
+class _Group(NamedTuple):
+    """Manifolds of one size, few enough to read at once."""
 
-    def about_centers(group: tuple[np.ndarray, np.ndarray]) -> Array:
-        members, rows = group
-        points, centers[members] = _center(cloud, rows)
+    members: np.ndarray
+    rows: np.ndarray  # (group, M)
+    shapes: Array  # where theirs go
+
+
+def normalized_shapes(stack: Stack, center_rank: CenterRank, n_jobs: int | None) -> Shapes:
+    """The manifolds as step 7 takes them."""
+    _check_sizes(stack, center_rank)
+    cloud, corner = stack.cloud, stack.cloud.read(slice(1), slice(1))
+    xp, (n_cells, _, width) = array_namespace(corner), cloud.shape
+    centers = zeros((n_cells, stack.n_manifolds, width), corner)
+    spreads = zeros((n_cells, stack.n_manifolds), corner)
+    by_size, groups = _group_by_size(stack, corner)
+
+    def about_centers(group: _Group) -> Array:
+        points, centers[:, group.members] = _center(cloud, group.rows)
         return points
 
-    def shape(group: tuple[np.ndarray, np.ndarray]) -> Array:
+    def shape(group: _Group) -> None:
         with np.errstate(invalid="ignore", over="ignore"):
-            points = find_residual_data(about_centers(group), subspace)
-            coordinates = _few_coordinates(points)
-        spreads[group[0]] = np.asarray(xp.mean(xp.vecdot(coordinates, coordinates), axis=1))
-        return coordinates
+            group.shapes[...] = _few_coordinates(about_centers(group), subspace)
+            spreads[:, group.members] = xp.sum(group.shapes**2, axis=(2, 3)) / group.rows.shape[1]
 
-    subspace = centers[:0]
+    subspace, ranks, lanes = centers[:, :0], np.zeros(n_cells, int), n_jobs if on_host(corner) else 1
     if center_rank != 0:
-        thread_map(lambda group: about_centers(group).shape, groups, n_jobs)
-        if _squared_lengths(subtract_global_mean(centers, manifolds)).max() > 0:  # else refused below
-            subspace = find_center_subspace(centers, center_rank)
-    shapes = thread_map(shape, groups, n_jobs)
+        thread_map(lambda group: about_centers(group).shape, groups, lanes)
+        largest = _squared_lengths(subtract_global_mean(centers, stack)).max(axis=1)
+        if ((largest > 0) & (largest < np.inf)).all():  # else refused below
+            subspace, ranks = find_center_subspace(centers, center_rank, n_jobs)
+    thread_map(shape, groups, lanes)
 
-    centers = subtract_global_mean(centers, manifolds)
+    centers = subtract_global_mean(centers, stack)
     lengths = _squared_lengths(find_residual_data(centers, subspace))
-    cloud.check_spread(float(lengths.sum() + spreads.sum()))
-    _check_centers(manifolds, lengths, spreads)
-    normalized = [
-        (members, manifold_normalize(points, lengths[members]))
-        for (members, _), points in zip(groups, shapes, strict=True)
-    ]
-    return Shapes(normalized, center_correlation(centers), subspace.shape[0])
+    _check_centers(stack, lengths, to_host(spreads))
+    for members, shapes in by_size:
+        manifold_normalize(shapes, lengths[:, members])
+    return Shapes(by_size, center_correlation(centers), ranks)
 
 
-def subtract_global_mean(centers: Array, manifolds: Manifolds) -> Array:
-    """Step 1. Only the centres (P, N) move: a manifold's shape does not depend on the origin."""
-    xp = array_namespace(centers)
-    with np.errstate(invalid="ignore"):
-        centers = centers - centers[0]  # leaves constant features exactly zero
-        centers -= xp.asarray(manifolds.sizes / manifolds.n_points, device=centers.device) @ centers
+def subtract_global_mean(centers: Array, stack: Stack) -> Array:
+    """Step 1. Only the centres (cells, P, N) move: a manifold's shape does not depend on the origin."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        centers = centers - centers[:, :1]  # leaves constant features exactly zero
+        centers -= beside(stack.sizes[None] / stack.n_points, centers) @ centers
     return centers
 
 
 def find_residual_data(points: Array, subspace: Array) -> Array:
-    """Step 5: `points` (..., N) without their part in the rows of `subspace` (K, N)."""
-    return points - (points @ subspace.T) @ subspace if subspace.shape[0] else points
+    """Step 5: `points` (cells, rows, N) without their part in the rows of `subspace` (cells, K, N)."""
+    return points - (points @ subspace.mT) @ subspace if subspace.shape[1] else points
 
 
-def manifold_normalize(points: Array, squared_center_lengths: np.ndarray) -> Array:
-    """Step 6: shapes (group, M, D) in units of their centres' lengths."""
-    xp = array_namespace(points)
-    return points / xp.asarray(np.sqrt(squared_center_lengths), device=points.device)[:, None, None]
+def manifold_normalize(shapes: Array, squared_center_lengths: np.ndarray) -> None:
+    """Step 6, in place: shapes (cells, manifolds, M, D) in units of their centres' lengths."""
+    shapes /= beside(np.sqrt(squared_center_lengths), shapes)[..., None, None]
 
 
-def _group_by_size(manifolds: Manifolds, n_draws: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Manifolds of one size, few enough to stay in cache: their indices, and their rows (group, M)."""
-    sizes = manifolds.sizes
-    if sizes.max() > MAX_MANIFOLD_POINTS:
-        raise InputError(
-            f"A manifold of {sizes.max():,} points is more than the {MAX_MANIFOLD_POINTS:,} that the "
-            "mean-field measure takes. Use fewer: --n-points 100, or manifolds.subsample(n_points=100)."
-        )
-    order, starts = np.argsort(manifolds.codes, kind="stable"), np.cumsum(sizes) - sizes
-    width = max(manifolds.points.shape[1], 16 * n_draws)
-    groups = []
+def _group_by_size(stack: Stack, like: Array) -> tuple[list[tuple[np.ndarray, Array]], list[_Group]]:
+    """Room for the shapes of each size, and the groups that will fill it."""
+    sizes, (n_cells, _, width) = stack.sizes, stack.cloud.shape
+    order, starts = np.argsort(stack.codes, kind="stable"), np.cumsum(sizes) - sizes
+    by_size, groups = [], []
     for size in sorted(set(sizes.tolist()), reverse=True):
         members = np.flatnonzero(sizes == size)
-        for some in split(len(members), _GROUP_VALUES // (size * width)):
-            groups.append((members[some], order[starts[members[some], None] + np.arange(size)]))
-    return groups
+        shapes = zeros((n_cells, len(members), size, min(size, width)), like)
+        by_size.append((members, shapes))
+        for some in split(len(members), stack.cloud.block_length(size * width, _GROUP_VALUES)):
+            rows = order[starts[members[some], None] + np.arange(size)]
+            groups.append(_Group(members[some], rows, shapes[:, some]))
+    return by_size, groups
 
 
 def _center(cloud: Cloud, rows: np.ndarray) -> tuple[Array, Array]:
     """Step 2: the points in `rows` (group, M) about their centres, and those centres."""
-    xp, flat = cloud.xp, rows.ravel()
+    flat = rows.ravel()
     in_one_run = (np.diff(flat) == 1).all()
     points = cloud.read(slice(flat[0], flat[-1] + 1) if in_one_run else flat, slice(None))
-    points = xp.reshape(points, (*rows.shape, -1))
-    with np.errstate(invalid="ignore", over="ignore"):
-        first = xp.asarray(points[:, :1], copy=True)
-        points -= first
-        offsets = xp.full((1, rows.shape[1]), 1 / rows.shape[1], dtype=xp.float64) @ points
-        points -= offsets
-        return points, (first + offsets)[:, 0]
+    return center(points.reshape(len(points), *rows.shape, -1))
 
 
-def _few_coordinates(points: Array) -> Array:
-    """The same shapes (group, M, N) in at most M axes."""
-    xp, size = array_namespace(points), points.shape[1]
-    if points.shape[2] <= size:
+def _few_coordinates(points: Array, subspace: Array) -> Array:
+    """Shapes (cells, group, M, N) without their part in `subspace`, in at most M axes."""
+    xp, (n_cells, _, size, width) = array_namespace(points), points.shape
+    points = find_residual_data(points.reshape(n_cells, -1, width), subspace).reshape(points.shape)
+    if width <= size:
         return points
-    products = points @ points.mT
+    products = (points @ points.mT).reshape(-1, size, size)
     scale = xp.linalg.trace(products)[:, None, None]
-    if not xp.all(xp.isfinite(scale)):
-        return products
+    # Values that are not finite are refused later, and must get there.
+    products = xp.where((scale > 0) & (scale < xp.inf), products / scale, 0.0)
     # Centred points are dependent; a trace of noise lets them through Cholesky.
-    ridge = 1e-13 * xp.eye(size, dtype=xp.float64)
-    return xp.linalg.cholesky(products / xp.where(scale > 0, scale, 1.0) + ridge) * xp.sqrt(scale)
+    triangles = xp.linalg.cholesky(add_to_diagonal(products, 1e-13))
+    return (triangles * xp.sqrt(scale)).reshape(n_cells, -1, size, size)
 
 
 def _squared_lengths(centers: Array) -> np.ndarray:
     with np.errstate(invalid="ignore", over="ignore"):
-        return np.asarray(array_namespace(centers).vecdot(centers, centers))
+        return to_host(array_namespace(centers).vecdot(centers, centers))
 
 
-def _check_centers(manifolds: Manifolds, lengths: np.ndarray, spreads: np.ndarray) -> None:
-    lost = lengths <= 1e-10 * spreads + 1e-24 * lengths.max()
+def _check_sizes(stack: Stack, center_rank: CenterRank) -> None:
+    if center_rank != "auto":
+        check_count('center_rank, unless "auto",', center_rank, least=0)
+    if (largest := stack.sizes.max()) > MAX_MANIFOLD_POINTS:
+        raise InputError(
+            f"A manifold of {largest:,} points is more than the {MAX_MANIFOLD_POINTS:,} that the "
+            "mean-field measure takes. Use fewer: --n-points 100, or manifolds.subsample(n_points=100)."
+        )
+    if stack.n_manifolds > (most := MAX_GRAM_POINTS if center_rank == 0 else MAX_CENTERS):
+        skip = " Or skip the correction of their centres, with center_rank 0." * (center_rank != 0)
+        raise InputError(
+            f"{stack.n_manifolds:,} manifolds are more than the {most:,} that the mean-field measure takes. "
+            f"Use fewer: --n-manifolds 100, or manifolds.subsample(n_manifolds=100).{skip}"
+        )
+
+
+def _check_centers(stack: Stack, lengths: np.ndarray, spreads: np.ndarray) -> None:
+    stack.cloud.check_spread(lengths.sum(axis=1) + spreads.sum(axis=1))
+    lost = (lengths <= 1e-10 * spreads + 1e-24 * lengths.max(axis=1, keepdims=True)).any(axis=0)
     if lost.any():
         raise InputError(
-            f"The centre of manifold {manifolds.names[np.argmax(lost)]!r} is at the mean of all points, so "
+            f"The centre of manifold {stack.names[np.argmax(lost)]!r} is at the mean of all points, so "
             "its radius, measured in lengths of that centre, is undefined. Was each category centred?"
         )

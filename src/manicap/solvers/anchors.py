@@ -8,12 +8,15 @@ import numpy as np
 
 from manicap.errors import ConvergenceError
 from manicap.solvers.active_set import evaluate, finish
-from manicap.solvers.compiled import kernel, part
+from manicap.solvers.compiled import has_gpu_form, kernel, part
+from manicap.tensors import Array
 
+TOLERANCE = 1e-5  # on the optimality conditions
 _SWEEPS = 6
 
 
-def solve_anchors(grams: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+@has_gpu_form
+def solve_anchors(grams: Array, targets: Array) -> tuple[Array, Array]:
     """Solve for matrices A (sets, M, M) with a positive diagonal and right-hand sides b (sets, draws, M).
 
     Returns λ / Σλ (sets, draws, M), or the indicator of the largest b where λ = 0, and λᵀAλ (sets, draws).
@@ -56,7 +59,7 @@ def _is_optimal(b: np.ndarray, solution: np.ndarray, slack: np.ndarray) -> bool:
     for i in range(len(b)):
         spread = max(spread, abs(b[i] - b[0]))  # a tiny manifold's anchor hangs on tiny differences
         error = max(error, abs(slack[i]) if solution[i] > 0 else slack[i])
-    return error <= 1e-5 * min(1.0, spread)
+    return error <= TOLERANCE * min(1.0, spread)
 
 
 @part

@@ -1,10 +1,17 @@
-"""How kernels are compiled: on first use, once per install, and not in silence."""
+"""Kernels: compiled on first use, once per install and not in silence, or swapped for their GPU forms."""
 
 import logging
-from typing import Any
+from collections.abc import Callable
+from functools import wraps
+from importlib import import_module
+from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+
+from manicap.tensors import on_host
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, which is what lets them vectorise. NaN and infinity keep their meaning.
 _OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
@@ -30,3 +37,14 @@ class _Announcer(event.Listener):
 
 
 event.register("numba:compile", _Announcer())
+
+
+def has_gpu_form(function: Function) -> Function:
+    """Given tensors, run the function of the same name in the file of the same name under `solvers.gpu`."""
+    twin = function.__module__.replace("solvers.", "solvers.gpu.")
+
+    @wraps(function)
+    def either(first: Any, *rest: Any) -> Any:
+        return (function if on_host(first) else getattr(import_module(twin), function.__name__))(first, *rest)
+
+    return cast(Function, either)

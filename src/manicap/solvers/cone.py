@@ -5,12 +5,15 @@ the support, which suits the active-set method. Otherwise ADMM goes first, and h
 """
 
 import numpy as np
+from array_api_compat import array_namespace
 
 from manicap.errors import ConvergenceError
+from manicap.parallel import thread_map
 from manicap.solvers.active_set import RIDGE, finish
 from manicap.solvers.admm import GAP, Admm
 from manicap.solvers.compiled import kernel
 from manicap.solvers.factor import Factor
+from manicap.tensors import Array, beside, on_host, to_host
 
 _BIAS_PENALTY = 3e4  # the active-set methods add this × ½ (Σ μ)² in place of Σ μ = 0
 
@@ -18,32 +21,52 @@ _BIAS_PENALTY = 3e4  # the active-set methods add this × ½ (Σ μ)² in place 
 class ConeProjector:
     """Squared lengths of projections, for the centred points of `factor`.
 
-    `signs` (rows, n) and `targets` (rows, rank) are a few typical problems, which choose the method.
+    `signs` (rows, n) and `targets` (cells, rows, rank) are a few typical problems, which choose the method.
     """
 
-    def __init__(self, factor: Factor, signs: np.ndarray, targets: np.ndarray) -> None:
+    def __init__(self, factor: Factor, signs: np.ndarray, targets: Array) -> None:
         self._factor = factor
-        linear = targets @ factor.coordinates.T
+        linear = targets @ factor.coordinates.mT
         # About where n × support² for the one method meets iterations × n² for the other.
         small = int(3.5 * np.sqrt(signs.shape[1]))
-        tried = _by_active_set(factor.gram, signs[:2], linear[:2], np.zeros_like(linear[:2]), small)
         # Below that rank no support can be large, and a failure marks ill-conditioning, which ADMM hides.
-        large = factor.rank >= small and np.isnan(tried).any()
-        self._admm = Admm(factor, signs, linear) if large else None
+        self._large = (factor.ranks >= small) | factor.spans_all
+        if on_host(linear):
+            tried = _by_active_set(factor.gram[0], signs[:2], linear[0, :2], 0 * linear[0, :2], small)
+            self._large &= np.isnan(tried).any()
+        if self._large.any():
+            linear = linear[self._large]
+            self._admm = Admm(factor.take(self._large), _for_each_cell(signs, linear), linear)
 
-    def squared_lengths(self, signs: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """‖projection‖² for each row of `signs` (rows, n) and `targets` (rows, rank)."""
-        coordinates = self._factor.coordinates
-        linear = targets @ coordinates.T
-        if self._admm:
-            lengths, starts = self._admm.solve(signs, targets, linear)
-        else:
-            lengths, starts = np.full(len(signs), np.nan), np.zeros_like(linear)
-        left = np.isnan(lengths)
-        lengths[left] = _by_active_set(self._factor.gram, signs[left], linear[left], starts, signs.shape[1])
-        for row in np.flatnonzero(np.isnan(lengths)):
-            lengths[row] = _by_least_squares(coordinates, signs[row], targets[row])
+    def squared_lengths(
+        self, cells: np.ndarray, signs: np.ndarray, targets: Array, n_jobs: int | None
+    ) -> np.ndarray:
+        """‖projection‖² (cells, rows) for `signs` (rows, n) and `targets`, in the `cells` of a mask."""
+        factor, large = self._factor, self._large[cells]
+        linear = targets @ (factor.coordinates if cells.all() else factor.coordinates[cells]).mT
+        lengths, starts = np.full(linear.shape[:2], np.nan), list(np.zeros(linear.shape))
+        if large.any():
+            some = slice(None) if large.all() else large
+            admm = self._admm.take(cells[self._large])
+            lengths[some], last = admm.solve(_for_each_cell(signs, linear[some]), targets[some], linear[some])
+            for index, start in zip(np.flatnonzero(large), last, strict=True):
+                starts[index] = start
+
+        def finish_on_host(index: int) -> None:
+            cell, found = np.flatnonzero(cells)[index], lengths[index]
+            left, gram = np.isnan(found), to_host(factor.gram[cell])
+            problems = signs[left], to_host(linear[index])[left], starts[index][left]
+            found[left] = _by_active_set(gram, *problems, len(gram))
+            for row in np.flatnonzero(np.isnan(found)):
+                coordinates, target = to_host(factor.coordinates[cell]), to_host(targets[index, row])
+                found[row] = _by_least_squares(coordinates, signs[row], target)
+
+        thread_map(finish_on_host, np.flatnonzero(np.isnan(lengths).any(axis=1)), n_jobs)
         return lengths
+
+
+def _for_each_cell(signs: np.ndarray, linear: Array) -> Array:
+    return array_namespace(linear).tile(beside(signs.astype(np.float32), linear), (len(linear), 1, 1))
 
 
 @kernel

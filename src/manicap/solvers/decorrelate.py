@@ -6,74 +6,91 @@ vectors to almost nothing, and which ones depends on rounding.
 """
 
 import numpy as np
+from array_api_compat import array_namespace
 
 from manicap.errors import ConvergenceError
-from manicap.solvers.compiled import kernel, part
+from manicap.parallel import thread_map
+from manicap.solvers.compiled import has_gpu_form, kernel, part
+from manicap.solvers.spectrum import leading_axis
+from manicap.tensors import Array
 
 BARRIER = 0.01
-_TOLERANCE = 1e-8  # on the squared gradient in the preconditioner's metric, relative to the cost
-_MEMORY = 8
-_MAX_STEPS = 20_000
+TOLERANCE = 1e-8  # on the squared gradient in the preconditioner's metric, relative to the cost
+MEMORY = 8
+MAX_STEPS = 20_000
+LONGEST_STEP = 0.3  # longer ones jump between basins
 
 
-def grow_subspace(vectors: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    """The best subspace (K + 1, D) near `basis` (K, D) and the strongest direction that it leaves.
+def grow_subspace(vectors: Array, basis: Array, n_jobs: int | None) -> Array:
+    """The best subspaces (cells, K + 1, D) near `basis` (cells, K, D) and the strongest direction it leaves.
 
-    `vectors` (P, D) must be given in their principal axes, which makes the curvature nearly diagonal.
+    `vectors` (cells, P, D) must be given in their principal axes, which makes the curvature nearly diagonal.
     """
-    residual = vectors - (vectors @ basis.T) @ basis
-    strengths, directions = np.linalg.eigh(residual.T @ residual)
-    basis = np.vstack([basis, directions[:, -1]])
-    variances = np.vecdot(vectors.T, vectors.T)
+    xp = array_namespace(vectors)
+    residual = vectors - (vectors @ basis.mT) @ basis
+    basis = xp.concat([basis, leading_axis(residual.mT @ residual)[:, None]], axis=1)
+    variances = xp.vecdot(vectors.mT, vectors.mT)[:, None]
     # Turn the rows into principal axes too. Mixing axis d into row k then costs about λ_k λ_d.
-    removed, turn = np.linalg.eigh((basis * variances) @ basis.T)
-    basis = turn.T @ basis
-    typical = strengths[:-1].sum() / (len(variances) - len(basis))
-    scale = typical**2 / np.outer(removed + typical, variances + typical)
-    if not _minimise(np.ascontiguousarray(vectors.T), vectors @ vectors.T, basis, scale):
+    removed, turn = xp.linalg.eigh((basis * variances) @ basis.mT)
+    basis = turn.mT @ basis
+    left = xp.sum((vectors - (vectors @ basis.mT) @ basis) ** 2, axis=(1, 2), keepdims=True)
+    typical = left / (basis.shape[2] - basis.shape[1])
+    scale = typical**2 / ((removed[..., None] + typical) * (variances + typical))
+    if not minimise(vectors, basis, scale, n_jobs):
         raise ConvergenceError(
-            f"The search for {len(basis)} directions shared by the centres did not converge. "
+            f"The search for {basis.shape[1]} directions shared by the centres did not converge. "
             "Give center_rank a smaller number; 0 skips the search."
         )
     return basis
 
 
+@has_gpu_form
+def minimise(vectors: Array, basis: Array, scale: Array, n_jobs: int | None) -> bool:
+    """Move each `basis` to a stationary point, with the preconditioner `scale`. Says whether all got there."""
+
+    def search(cell: int) -> bool:
+        own = vectors[cell]
+        return _minimise(np.ascontiguousarray(own.T), own @ own.T, basis[cell], scale[cell])
+
+    return all(thread_map(search, range(len(basis)), n_jobs))
+
+
 @kernel
 def _minimise(axes: np.ndarray, gram: np.ndarray, basis: np.ndarray, scale: np.ndarray) -> bool:
-    """Move `basis` to a stationary point. `axes` (D, P) holds the vectors as columns."""
+    """`axes` (D, P) holds the vectors as columns."""
     size = basis.size
-    moves, changes = np.zeros((_MEMORY, size)), np.zeros((_MEMORY, size))
-    curvatures, shares = np.zeros(_MEMORY), np.zeros(_MEMORY)
+    moves, changes = np.zeros((MEMORY, size)), np.zeros((MEMORY, size))
+    curvatures, shares = np.zeros(MEMORY), np.zeros(MEMORY)
     trial, direction = np.empty(basis.shape), np.empty(basis.shape)
     flat_basis, flat_trial, flat_direction = basis.reshape(size), trial.reshape(size), direction.reshape(size)
     flat_scale = scale.reshape(size)
     cost, gradient = _cost_and_gradient(axes, gram, basis)
     stored, gain = 0, 1.0
-    for _ in range(_MAX_STEPS):
+    for _ in range(MAX_STEPS):
         slope = gradient.reshape(size)
         stationarity = 0.0
         for i in range(size):
             stationarity += flat_scale[i] * slope[i] ** 2
             flat_direction[i] = -slope[i]
-        if stationarity <= _TOLERANCE * cost:
+        if stationarity <= TOLERANCE * cost:
             return True
 
-        oldest = max(0, stored - _MEMORY)
+        oldest = max(0, stored - MEMORY)
         for age in range(stored - 1, oldest - 1, -1):
-            k = age % _MEMORY
+            k = age % MEMORY
             shares[k] = _dot(moves[k], flat_direction) / curvatures[k]
             _add_scaled(flat_direction, -shares[k], changes[k])
         for i in range(size):
             flat_direction[i] *= gain * flat_scale[i]
         for age in range(oldest, stored):
-            k = age % _MEMORY
+            k = age % MEMORY
             _add_scaled(
                 flat_direction, shares[k] - _dot(changes[k], flat_direction) / curvatures[k], moves[k]
             )
         _make_tangent(direction, basis)
 
         descent = _dot(slope, flat_direction)
-        step = min(1.0, 0.3 / np.sqrt(_dot(flat_direction, flat_direction)))  # long steps jump between basins
+        step = min(1.0, LONGEST_STEP / np.sqrt(_dot(flat_direction, flat_direction)))
         while True:
             for i in range(size):
                 flat_trial[i] = flat_basis[i] + step * flat_direction[i]
@@ -83,7 +100,7 @@ def _minimise(axes: np.ndarray, gram: np.ndarray, basis: np.ndarray, scale: np.n
                 break
             step *= 0.3
             if not step * descent < -1e-15 * cost:
-                return stationarity <= 1e4 * _TOLERANCE * cost  # rounding allows no further descent
+                return stationarity <= 1e4 * TOLERANCE * cost  # rounding allows no further descent
 
         new_slope = new_gradient.reshape(size)
         curvature = stiffness = 0.0
@@ -91,7 +108,7 @@ def _minimise(axes: np.ndarray, gram: np.ndarray, basis: np.ndarray, scale: np.n
             curvature += (flat_trial[i] - flat_basis[i]) * (new_slope[i] - slope[i])
             stiffness += flat_scale[i] * (new_slope[i] - slope[i]) ** 2
         if curvature > 0:
-            k = stored % _MEMORY
+            k = stored % MEMORY
             for i in range(size):
                 moves[k, i], changes[k, i] = flat_trial[i] - flat_basis[i], new_slope[i] - slope[i]
             curvatures[k], gain = curvature, curvature / stiffness

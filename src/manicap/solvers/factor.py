@@ -1,66 +1,131 @@
 """Coordinates from inner products, and the subspace of values that linear readouts can give the points."""
 
+import copy
 from functools import cached_property
+from typing import Self
 
 import numpy as np
-from scipy.linalg import lapack, qr
+from array_api_compat import array_namespace
+
+from manicap.solvers.triangles import cholesky, invert_triangle, pivoted_cholesky
+from manicap.tensors import Array, beside, pick, to_host, zeros
 
 # Relative to the mean diagonal. Single-precision arithmetic upstream leaves about 1e-13 behind.
 RANK_TOLERANCE = 1e-12
+_CLEARANCE = 1e5  # pivots this far above the tolerance show full rank even when taken in the given order
 
 
-class Factor:
-    """A pivoted Cholesky factorisation of a Gram matrix (n, n), cut where only rounding or `floor` is left.
+class PerCell:
+    """Every attribute has a leading axis over cells."""
+
+    def take(self, cells: np.ndarray) -> Self:
+        """The same for the cells that a mask picks."""
+        if cells.all():
+            return self
+        other = copy.copy(self)
+        for name, value in vars(self).items():
+            vars(other)[name] = value.take(cells) if isinstance(value, PerCell) else value[cells]
+        return other
+
+
+class Factor(PerCell):
+    """Cholesky factorisations of Gram matrices (cells, n, n), cut where only rounding or `floors` is left.
+
+    `may_span_all` says that the points are centred and have n − 1 features or more. Pivoting, which is slow,
+    is then needed only if they turn out to be dependent.
 
     Attributes:
-        coordinates: F (n, rank), with F Fᵀ = gram.
-        pivots: the rows that make a lower triangle of F, and then the others.
+        coordinates: F (cells, n, largest rank), with F Fᵀ = gram. Columns past a cell's rank are zero.
+        pivots: (cells, n), the rows that make a lower triangle of F, and then the others.
+        ranks: (cells,).
     """
 
-    def __init__(self, gram: np.ndarray, floor: float = 0.0) -> None:
-        tolerance = max(floor, RANK_TOLERANCE * np.trace(gram) / len(gram))
-        packed, pivots, self.rank, _ = lapack.dpstrf(gram.T, tol=tolerance, lower=False)
+    def __init__(self, gram: Array, floors: np.ndarray | float = 0.0, *, may_span_all: bool = False) -> None:
+        xp, (n_cells, n) = array_namespace(gram), gram.shape[:2]
         self.gram = gram
-        self.pivots = pivots - 1
-        self.coordinates = np.empty((len(gram), self.rank))
-        self.coordinates[self.pivots] = np.tril(packed[: self.rank].T)
+        tolerances = np.maximum(floors, RANK_TOLERANCE * diagonals(gram).mean(axis=1))
+        hard = np.ones(n_cells, dtype=bool)
+        if may_span_all:
+            triangle = cholesky(gram[:, :-1, :-1])
+            hard = diagonals(triangle).min(axis=1) ** 2 <= _CLEARANCE * tolerances
+        if hard.all():
+            self.coordinates, self.pivots, self.ranks = pivoted_cholesky(gram, tolerances)
+            return
+        self.coordinates = xp.concat([triangle, -xp.sum(triangle, axis=1, keepdims=True)], axis=1)
+        self.pivots, self.ranks = np.tile(np.arange(n), (n_cells, 1)), np.full(n_cells, n - 1)
+        if hard.any():
+            found, self.pivots[hard], ranks = pivoted_cholesky(gram[hard], tolerances[hard])
+            self.coordinates[hard], self.ranks[hard] = 0, np.minimum(ranks, n - 1)
+            self.coordinates[hard, :, : found.shape[2]] = found[..., : n - 1]
+
+    def of_cell(self, cell: int) -> Array:
+        """One cell's coordinates (n, rank)."""
+        return self.coordinates[cell, :, : self.ranks[cell]]
 
     @property
-    def spans_all(self) -> bool:
+    def spans_all(self) -> np.ndarray:
         """Whether centred points are affinely independent, so that a readout can give them any values."""
-        return self.rank >= len(self.gram) - 1
+        return self.ranks >= self.gram.shape[1] - 1
 
     @property
-    def typical_eigenvalue(self) -> float:
+    def used(self) -> np.ndarray:
+        """(cells, largest rank): which columns of F are no padding."""
+        return np.arange(self.coordinates.shape[2]) < self.ranks[:, None]
+
+    @property
+    def typical_eigenvalues(self) -> np.ndarray:
         """Close to the geometric mean of the eigenvalues that are not zero."""
-        diagonal = self.coordinates[self.pivots[: self.rank], np.arange(self.rank)]
-        return float(np.exp(2 * np.log(diagonal).mean()))
+        columns, cells = np.arange(self.coordinates.shape[2]), np.arange(len(self.ranks))[:, None]
+        diagonal = to_host(self.coordinates[cells, self.pivots[:, columns], columns])
+        return np.exp(2 * np.log(np.where(self.used, diagonal, 1)).sum(axis=1) / self.ranks)
 
-    def reachable(self, values: np.ndarray) -> np.ndarray:
-        """The nearest F w to each row of `values` (rows, n). The points must be centred."""
-        if self.spans_all:
-            return values - values.mean(axis=1, keepdims=True)
-        basis, of_range = self._smaller_basis
-        along = (values @ basis) @ basis.T
-        return along if of_range else values - along
+    def reachable(self, values: Array) -> Array:
+        """The nearest F w to each row of `values` (cells, rows, n). The points must be centred."""
+        if self.spans_all.all():
+            return values - array_namespace(values).mean(values, axis=2, keepdims=True)
+        basis = self._smaller_basis
+        along = (values @ basis) @ basis.mT
+        return along if basis.shape[2] == self.coordinates.shape[2] else values - along
 
-    def readout(self, values: np.ndarray) -> np.ndarray:
-        """The w (rows, rank) behind rows of `values` that are reachable."""
-        return values[:, self.pivots[: self.rank]] @ self._inverse_triangle
+    def readout(self, values: Array) -> Array:
+        """The w (cells, rows, largest rank) behind rows of `values` that are reachable."""
+        return pick(values.mT, self.pivots[:, : self.coordinates.shape[2]]).mT @ self._inverse_triangle.mT
+
+    def prepare_readouts(self) -> None:
+        """Work out once what `reachable` and `readout` need, before threads or subsets each would."""
+        self.readout(self.reachable(self.gram[:, :1]))
 
     @cached_property
-    def _inverse_triangle(self) -> np.ndarray:
-        """The transposed inverse of F's lower triangle."""
-        return lapack.dtrtri(self.coordinates[self.pivots[: self.rank]].T, overwrite_c=True)[0]
+    def _inverse_triangle(self) -> Array:
+        triangle = pick(self.coordinates, self.pivots[:, : self.coordinates.shape[2]])
+        return invert_triangle(self._padded(triangle))
 
     @cached_property
-    def _smaller_basis(self) -> tuple[np.ndarray, bool]:
-        """Orthonormal columns for the range of F (True), or for its complement if that is smaller."""
-        n_points, rank = self.coordinates.shape
-        vectors, of_range = self.coordinates, 2 * rank <= n_points
-        if not of_range:
-            dependent = self.pivots[rank:]
-            vectors = np.zeros((n_points, n_points - rank))
-            vectors[self.pivots[:rank]] = self._inverse_triangle @ self.coordinates[dependent].T
-            vectors[dependent, np.arange(n_points - rank)] = -1
-        return qr(vectors, mode="economic", check_finite=False)[0], of_range
+    def _smaller_basis(self) -> Array:
+        """Orthonormal columns for the range of F, or for its complement if that is smaller."""
+        xp, (n_cells, n, rank) = array_namespace(self.gram), self.coordinates.shape
+        if 2 * rank <= n or not self.used.all():
+            vectors = self.coordinates @ self._inverse_triangle
+            products = self._padded(vectors.mT @ vectors)
+        else:
+            mixtures = pick(self.coordinates, self.pivots[:, rank:]) @ self._inverse_triangle
+            own = add_to_diagonal(zeros((n_cells, n - rank, n - rank), mixtures), -1.0)
+            vectors = pick(xp.concat([mixtures.mT, own], axis=1), np.argsort(self.pivots, axis=1))
+            products = vectors.mT @ vectors
+        # These vectors hold an identity, and pivoting keeps the rest small, so squaring them is safe.
+        return vectors @ invert_triangle(cholesky(products)).mT
+
+    def _padded(self, matrices: Array) -> Array:
+        return add_to_diagonal(matrices, beside(1.0 - self.used, matrices))
+
+
+def diagonals(matrices: Array) -> np.ndarray:
+    """(cells, n), on the host."""
+    return to_host(matrices.diagonal(0, 1, 2))
+
+
+def add_to_diagonal(matrices: Array, values: Array | float) -> Array:
+    """In place, for matrices (cells, n, n)."""
+    along = array_namespace(matrices).arange(matrices.shape[1], device=matrices.device)
+    matrices[:, along, along] += values
+    return matrices

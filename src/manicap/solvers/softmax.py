@@ -1,29 +1,28 @@
 """Softmax regression with an L2 penalty, by accelerated gradient descent."""
 
-from typing import Any
-
 from array_api_compat import array_namespace
 
 from manicap.errors import ConvergenceError
+from manicap.tensors import Array, zeros
 
 _GAP = 1e-5  # in nats a point
 _MAX_STEPS = 20_000
 
 
-def fit_softmax(points: Any, classes: Any, penalty: float) -> tuple[Any, Any]:
+def fit_softmax(points: Array, classes: Array, penalty: float) -> tuple[Array, Array]:
     """Weights (N, P) and biases (P,) that minimise the mean cross-entropy + ½ penalty ‖weights‖².
 
     `points` (n, N) should be near their principal axes, and `classes` (n,) run from 0 to P − 1.
     """
-    xp, (n_points, n_features) = array_namespace(points), points.shape
+    xp, (n_points, n_features), device = array_namespace(points), points.shape, points.device
     inputs = xp.astype(xp.concat([points, xp.ones_like(points[:, :1])], axis=1), xp.float32)
-    wanted = xp.astype(classes[:, None] == xp.arange(int(xp.max(classes)) + 1), xp.float64)
-    decay = penalty * xp.astype(xp.arange(n_features + 1) < n_features, xp.float32)[:, None]
+    wanted = xp.astype(classes[:, None] == xp.arange(int(xp.max(classes)) + 1, device=device), xp.float64)
+    decay = penalty * xp.astype(xp.arange(n_features + 1, device=device) < n_features, xp.float32)[:, None]
     variances = xp.mean(inputs**2, axis=0)[:, None]
 
     # `sharpness` stands for the softmax's curvature, which is at most ½ and usually far less.
     sharpness, age = 1 / wanted.shape[1], 0
-    weights = ahead = xp.zeros((n_features + 1, wanted.shape[1]), dtype=xp.float32)
+    weights = ahead = zeros((n_features + 1, wanted.shape[1]), inputs)
     logits = logits_ahead = xp.zeros_like(wanted)
     for _ in range(_MAX_STEPS):
         chances = xp.exp(logits_ahead - xp.max(logits_ahead, axis=1, keepdims=True))
@@ -46,8 +45,8 @@ def fit_softmax(points: Any, classes: Any, penalty: float) -> tuple[Any, Any]:
     raise ConvergenceError("The probe's classifier did not converge. A few huge outliers can cause this.")
 
 
-def _above_tangent(chances: Any, moved: Any) -> float:
+def _above_tangent(chances: Array, moved: Array) -> float:
     """How far the mean cross-entropy ends above its tangent when `moved` is taken from the logits."""
     xp = array_namespace(chances)
     change = xp.sum(chances * moved, axis=1, keepdims=True) - moved
-    return float(xp.mean(xp.log(xp.sum(chances * xp.exp(xp.minimum(change, xp.asarray(500.0))), axis=1))))
+    return float(xp.mean(xp.log(xp.sum(chances * xp.exp(xp.where(change < 500, change, 500.0)), axis=1))))

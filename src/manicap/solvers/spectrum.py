@@ -1,20 +1,35 @@
-"""The eigenvalues of a symmetric matrix."""
+"""The eigenvalues of symmetric matrices."""
 
 import numpy as np
-from scipy.linalg import eigvals_banded, eigvalsh, get_lapack_funcs
+from scipy.linalg import eigh, eigvals_banded, eigvalsh, get_lapack_funcs
 
 from manicap.parallel import split, thread_map
+from manicap.solvers.compiled import has_gpu_form
+from manicap.tensors import Array
 
 _LARGE = 2500
 _BAND = 48
 _STRIP = 256
 
 
-def eigenvalues(matrix: np.ndarray, n_jobs: int | None) -> np.ndarray:
-    """In rising order. `matrix` (n, n) is overwritten.
+@has_gpu_form
+def eigenvalues(matrices: Array, n_jobs: int | None) -> np.ndarray:
+    """(cells, n), in rising order. `matrices` (cells, n, n) may be overwritten."""
+    (matrix,) = matrices
+    return _eigenvalues(matrix, n_jobs)[None]
 
-    LAPACK reads the whole matrix once for each column, which is slow when it outgrows the cache. So a large
-    one is first brought to a narrow band, many columns at a time.
+
+@has_gpu_form
+def leading_axis(matrices: Array) -> Array:
+    """The eigenvector (cells, n) of the largest eigenvalue of positive semidefinite matrices."""
+    (matrix,) = matrices
+    return eigh(matrix, subset_by_index=[len(matrix) - 1] * 2, check_finite=False)[1].T
+
+
+def _eigenvalues(matrix: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """LAPACK reads the whole matrix once for each column, which is slow when it outgrows the cache.
+
+    So a large one is first brought to a narrow band, many columns at a time.
     """
     if len(matrix) < _LARGE:
         return eigvalsh(matrix.T, overwrite_a=True, check_finite=False, driver="ev")

@@ -2,19 +2,21 @@
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from manicap.data.arrays import Seed
 from manicap.data.cells import as_cells
+from manicap.data.devices import check_device
 from manicap.data.files import read
 from manicap.data.manifolds import Manifolds
 from manicap.errors import InputError
 from manicap.parallel import thread_count
 from manicap.study.folder import FINISHED_CELLS, claimed
-from manicap.study.measuring import Outcome
+from manicap.study.ledger import Outcome, Study
 from manicap.study.plan import MEASURES, Plan
 from manicap.study.repeats import WITH_ERRORS
 from manicap.study.results import Results, current_versions, plain_settings, write
@@ -44,6 +46,8 @@ def analyze(
     out: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
     source: str | None = None,
+    device: Any = "auto",
+    scheduler: Any = None,
     n_jobs: int | None = None,
 ) -> Results:
     """Measure each layer, or each cell of labelling, layer, time step and epoch.
@@ -64,7 +68,9 @@ def analyze(
         settings: further entries for `Results.settings`, such as the model's name.
         source: text that changes whenever the data does, such as a digest of weights and inputs. If `out`
             holds complete results with this source and these settings, `data` is not even called.
-        n_jobs: the number of threads; by default every core. It changes no number.
+        device: "cpu", "cuda" or one such as "cuda:1". "auto" takes a GPU where that is faster.
+        scheduler: a Dask scheduler's address, a Client or a cluster, whose workers then measure the cells.
+        n_jobs: the number of threads; by default every core, or on a worker one. It changes no number.
     """
     plan = Plan.checked(
         measures=measures,
@@ -80,9 +86,18 @@ def analyze(
     )
     thread_count(n_jobs)
     settings = plain_settings({**(settings or {}), **asdict(plan), **({"source": source} if source else {})})
-    with nullcontext() if out is None else claimed(out) as folder:
+    with ExitStack() as held:
+        if scheduler is None:
+            run = partial(run_cells, device=check_device(device))
+        else:
+            from manicap.study import cluster
+
+            client = held.enter_context(cluster.connected(scheduler, str(device)))
+            run = partial(cluster.run_cells, device=str(device), client=client)
+        folder = None if out is None else held.enter_context(claimed(out))
         results = _complete_results(folder, settings) if folder and source else None
-        results = results or _study(data() if callable(data) else data, plan, settings, folder, n_jobs)
+        study = Study(plan, folder, n_jobs, set())
+        results = results or _study(data() if callable(data) else data, study, settings, run)
         if folder:
             write(results, folder)
             logger.info("Wrote results.csv and report.html in %s.", folder)
@@ -100,14 +115,13 @@ def _complete_results(folder: Path, settings: dict[str, Any]) -> Results | None:
     return saved
 
 
-def _study(
-    data: Data, plan: Plan, settings: dict[str, Any], folder: Path | None, n_jobs: int | None
-) -> Results:
+def _study(data: Data, study: Study, settings: dict[str, Any], run: Callable[..., list[Outcome]]) -> Results:
+    plan, folder = study.plan, study.folder
     cells = as_cells(read(data) if isinstance(data, str | Path) else data).cells
     if not cells:
         raise InputError("There is nothing to measure: the data holds no layers.")
     try:
-        outcomes = run_cells(cells, plan, folder, n_jobs)
+        outcomes = run(cells, study)
     except KeyboardInterrupt:
         if folder and (folder / FINISHED_CELLS).is_dir():
             logger.warning("Stopped. What was finished is kept in %s: run the same again to resume.", folder)

@@ -1,76 +1,40 @@
-"""Measuring one cell: each sample of it, under each control, with each measure."""
+"""The measurements of a study: which samples a cell has, and each measure on a stack of them."""
 
 import json
 import logging
-import threading
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
-from manicap.data.cells import Key
 from manicap.data.manifolds import Manifolds
+from manicap.data.stack import Stack
 from manicap.errors import ManicapError
+from manicap.measures.meanfield import PER_MANIFOLD
 from manicap.study.plan import MEASURES, Plan
-from manicap.study.repeats import combine, combine_by_label
-from manicap.study.store import Record
-from manicap.study.tables import Row, plain, to_rows
+from manicap.study.tables import Row, plain
+
+Found: TypeAlias = Row | str  # a measurement as plain values, or why there is none
 
 logger = logging.getLogger("manicap")
 
 
-class Context(NamedTuple):
-    """What all the cells of a running study share."""
+class Task(NamedTuple):
+    """One measure on one sample."""
 
-    plan: Plan
-    folder: Path | None
-    n_jobs: int | None
-    stop: threading.Event
-    made: set[tuple[Path | None, str]]  # this study's own measurements, which equal cells share
+    measure: str
+    control: str
+    repeat: int
 
+    @classmethod
+    def of(cls, measure: str, control: str, repeat: int) -> "Task":
+        return cls(measure, control if MEASURES[measure].uses_labels else "none", repeat)
 
-@dataclass
-class Outcome:
-    """One cell's rows of the three tables, and what the user should hear about it."""
-
-    key: Key
-    table: list[Row] = field(default_factory=list)
-    per_manifold: list[Row] = field(default_factory=list)
-    curves: list[Row] = field(default_factory=list)
-    inseparable: dict[str, str] = field(default_factory=dict)  # the reason, by control
-    notices: list[str] = field(default_factory=list)
-    n_reused: int = 0
-    n_computed: int = 0
+    def entry(self, plan: Plan) -> str:
+        """Its name among saved measurements."""
+        return json.dumps([self.measure, self.control, plan.options(self.measure, self.repeat)])
 
 
-class Stopped(Exception):
-    """The study is ending, so this cell is left unfinished."""
-
-
-def failed(key: Key, plan: Plan, error: Exception) -> Outcome:
-    """The outcome of a cell whose manifolds could not be had."""
-    return Outcome(key, [key._asdict() | {"control": c, "error": _describe(error)} for c in plan.controls])
-
-
-def measure_cell(key: Key, manifolds: Manifolds, context: Context) -> Outcome:
-    """All the rows of one cell. They depend on the manifolds and the plan, and on nothing else."""
-    plan, outcome = context.plan, Outcome(key)
-    by_control: dict[str, list[Row]] = {control: [] for control in plan.controls}
-    try:
-        for repeat, sample in enumerate(_samples(manifolds, plan, outcome.notices)):
-            for control, row in _measure_sample(sample, repeat, context, outcome):
-                by_control[control].append(row)
-    except ManicapError as error:
-        return failed(key, plan, error)
-    for control, rows in by_control.items():
-        row = key._asdict() | {"control": control} | combine(rows)
-        outcome.table.append(row | ({"n_repeats": len(rows)} if plan.repeats > 1 else {}))
-    if plan.repeats > 1:
-        outcome.per_manifold = combine_by_label(outcome.per_manifold)
-    return outcome
-
-
-def _samples(manifolds: Manifolds, plan: Plan, notices: list[str]) -> Iterator[Manifolds]:
+def samples(manifolds: Manifolds, plan: Plan, notices: list[str]) -> Iterator[Manifolds]:
     """The rows chosen depend only on the labels and the seed, so every layer gets the same ones."""
     if not plan.subsamples:
         yield manifolds
@@ -94,70 +58,49 @@ def _samples(manifolds: Manifolds, plan: Plan, notices: list[str]) -> Iterator[M
             return
 
 
-def _measure_sample(
-    sample: Manifolds, repeat: int, context: Context, outcome: Outcome
-) -> Iterator[tuple[str, Row]]:
-    """Yield each control's values, and add the rest to `outcome`."""
-    plan, record, shared = context.plan, Record(sample, context.folder), sample.cached()
-    for control in plan.controls:
-        manifolds = shared if control == "none" else shared.shuffled(rng=plan.seed(repeat))
-        keys = outcome.key._asdict() | {"control": control}
-        row: Row = {name: getattr(sample, name) for name in ("n_manifolds", "n_points", "n_features")}
-        row["lower_bound"] = 2 * sample.n_manifolds / sample.n_points
-        errors = {}
-        for name in plan.measures:
-            if context.stop.is_set():
-                raise Stopped
-            options = plan.options(name, repeat)
-            entry = json.dumps([name, control if MEASURES[name].uses_labels else "none", options])
-            if entry not in record.finished:
-                try:
-                    result = MEASURES[name].function(manifolds, **options, n_jobs=context.n_jobs)
-                except Exception as error:  # whatever it is, it must not cost the other cells
-                    errors[name] = _describe(error)
-                    continue
-                context.made.add((record.path, entry))
-                record.add(entry, _plain_result(name, result))
-                outcome.n_computed += 1
-            outcome.n_reused += (record.path, entry) not in context.made
-            found = record.finished[entry]
-            row |= found["values"]
-            outcome.per_manifold += [keys | each for each in found["per_manifold"]]
-            outcome.curves += [keys | {"repeat": repeat} | each for each in found["curve"]]
-            if found["reason"]:
-                outcome.inseparable.setdefault(control, found["reason"])
-        yield control, row | {"error": _joined(errors, plan)}
+def measure(
+    stack: Stack, tasks: Iterable[Task], plan: Plan, n_jobs: int | None
+) -> Iterator[tuple[Task, list[Found]]]:
+    """Each task's result in each cell. They depend on the manifolds and the plan, and on nothing else."""
+    for task in tasks:
+        labelled = stack if task.control == "none" else stack.shuffled(rng=plan.seed(task.repeat))
+        options = plan.options(task.measure, task.repeat)
+        function = partial(MEASURES[task.measure].function, **options, n_jobs=n_jobs)
+        yield task, _sparing_the_rest(function, labelled, task.measure)
 
 
-def _plain_result(name: str, result: Any) -> dict[str, Any]:
+def _sparing_the_rest(function: Callable[[Stack], list[Any]], stack: Stack, name: str) -> list[Found]:
+    """Whatever goes wrong in one cell must not cost the others, so a stack that fails is halved."""
+    try:
+        return [_plain_result(name, result) for result in function(stack)]
+    except Exception as error:
+        if stack.n_cells == 1:
+            return [describe(error)]
+        logger.debug("A stack of %s cells failed: %r", stack.n_cells, error)
+    return [found for half in stack.halves() for found in _sparing_the_rest(function, half, name)]
+
+
+def _plain_result(name: str, result: Any) -> Row:
     """A measure's result as plain values, which are the same whether or not they have been saved since."""
-    values = {column: plain(getattr(result, source)) for column, source in MEASURES[name].columns.items()}
-    found: Row = {
-        "values": values,
-        "per_manifold": [],
-        "curve": [],
+    curve = []
+    if hasattr(result, "separable_fractions"):
+        curve = list(zip(result.dimensions.tolist(), result.separable_fractions.tolist(), strict=True))
+    rows = getattr(result, "rows", ())
+    return {
+        "values": {column: plain(getattr(result, field)) for column, field in MEASURES[name].columns.items()},
+        "per_manifold": [dict(zip(PER_MANIFOLD, map(plain, row), strict=True)) for row in rows],
+        "curve": [{"dimension": size, "separable_fraction": fraction} for size, fraction in curve],
         "reason": getattr(result, "reason", None),
     }
-    if hasattr(result, "per_manifold"):
-        labelled = zip(result.per_manifold.index, to_rows(result.per_manifold), strict=True)
-        found["per_manifold"] = [{"label": plain(label)} | row for label, row in labelled]
-    if hasattr(result, "separable_fractions"):
-        curve = zip(result.dimensions.tolist(), result.separable_fractions.tolist(), strict=True)
-        found["curve"] = [{"dimension": size, "separable_fraction": fraction} for size, fraction in curve]
-    return found
 
 
-def _joined(errors: dict[str, str], plan: Plan) -> str | None:
-    """One message for a row. It names the measures unless all failed alike."""
-    if len(errors) == len(plan.measures) and len(set(errors.values())) == 1:
-        return errors[plan.measures[0]]
-    return " ".join(f"{name}: {message}" for name, message in errors.items()) or None
-
-
-def _describe(error: Exception) -> str:
+def describe(error: Exception) -> str:
+    """An error as the `error` column gives it."""
     if isinstance(error, ManicapError):
         return str(error)
     logger.debug("A cell failed.", exc_info=error)
     if isinstance(error, MemoryError):
         return "There was not enough memory. Use fewer threads (n_jobs) or fewer points (n_points)."
+    if type(error).__name__ == "OutOfMemoryError":  # torch's, which may not be installed
+        return "The GPU has not enough memory. Use the device cpu, or fewer points (n_points)."
     return f"{type(error).__name__}: {error}"

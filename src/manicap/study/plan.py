@@ -8,12 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from manicap.data.arrays import Seed, as_generator
+from manicap.data.devices import Cost, Size
+from manicap.data.manifolds import Manifolds
 from manicap.errors import InputError, check_count
-from manicap.measures.dimension import total_dimension
-from manicap.measures.empirical import empirical_capacity
-from manicap.measures.exact import capacity
-from manicap.measures.meanfield import check_margin, meanfield
-from manicap.measures.probe import probe
+from manicap.measures import costs, dimension, empirical, exact, meanfield, probe
 
 
 @dataclass(frozen=True)
@@ -21,15 +19,19 @@ class Measure:
     """A measure as a study runs it.
 
     Attributes:
+        function: takes a Stack, and returns a result for each of its cells.
         options: the study's options that it takes.
         columns: for each column of the table that it fills, the attribute of its result.
         uses_labels: if not, the shuffled control has the same values.
+        reads_points: if not, their inner products are enough.
     """
 
-    function: Callable[..., Any]
+    function: Callable[..., list[Any]]
+    cost: Callable[[Size], Cost]
     options: tuple[str, ...]
     columns: dict[str, str]
     uses_labels: bool = True
+    reads_points: bool = False
 
 
 def _columns(*same: str, **renamed: str) -> dict[str, str]:
@@ -38,30 +40,40 @@ def _columns(*same: str, **renamed: str) -> dict[str, str]:
 
 MEASURES = {
     "capacity": Measure(
-        capacity, ("n_draws", "rng"), _columns("separable", capacity="capacity", capacity_se="standard_error")
+        exact.measure,
+        costs.exact,
+        ("n_draws", "rng"),
+        _columns("separable", capacity="capacity", capacity_se="standard_error"),
     ),
     "meanfield": Measure(
-        meanfield,
+        meanfield.measure,
+        costs.meanfield,
         ("n_draws", "margin", "center_rank", "rng"),
         _columns(
             *("radius", "dimension", "center_correlation", "center_rank"),
             meanfield_capacity="capacity",
             meanfield_capacity_se="standard_error",
         ),
+        reads_points=True,
     ),
     "total_dimension": Measure(
-        total_dimension,
+        dimension.measure,
+        costs.total_dimension,
         (),
         _columns("participation_ratio", "explained_variance_dimension"),
         uses_labels=False,
     ),
     "empirical_capacity": Measure(
-        empirical_capacity,
+        empirical.measure,
+        costs.empirical,
         ("n_dichotomies", "rng"),
         _columns("separable", empirical_capacity="capacity", empirical_capacity_se="standard_error"),
     ),
     "probe": Measure(
-        probe, ("rng",), _columns(probe_accuracy="accuracy", probe_accuracy_se="standard_error")
+        probe.measure,
+        costs.probe,
+        ("rng",),
+        _columns(probe_accuracy="accuracy", probe_accuracy_se="standard_error"),
     ),
 }
 DEFAULT_MEASURES = ("capacity", "meanfield", "total_dimension")
@@ -89,7 +101,7 @@ class Plan:
         def count(name: str, least: int, *instead: Any) -> Any:
             return given[name] if given[name] in instead else check_count(name, given[name], least=least)
 
-        check_margin(given["margin"])
+        meanfield.check_margin(given["margin"])
         if isinstance(rank := given["center_rank"], str) and rank != "auto":
             raise InputError(f'center_rank must be "auto" or a whole number, but it is {rank!r}.')
         plan = cls(
@@ -118,6 +130,19 @@ class Plan:
     @property
     def controls(self) -> tuple[str, ...]:
         return ("none", "shuffled") if self.control else ("none",)
+
+    def size(self, manifolds: Manifolds) -> Size:
+        """At most that of a sample."""
+        n_manifolds = min(manifolds.n_manifolds, self.n_manifolds or manifolds.n_manifolds)
+        n_points = min(manifolds.n_points, n_manifolds * (self.n_points or int(manifolds.sizes.max())))
+        return Size(n_manifolds, n_points, manifolds.points.shape[1])
+
+    def cost(self, manifolds: Manifolds) -> Cost:
+        """Of a sample, under every measure and control."""
+        seconds, card_bytes = zip(
+            *(MEASURES[name].cost(self.size(manifolds)) for name in self.measures), strict=True
+        )
+        return Cost(len(self.controls) * sum(seconds), max(card_bytes))
 
     def seed(self, repeat: int) -> int:
         """The same for every cell. The first is `rng` itself, so a study agrees with each measure alone."""

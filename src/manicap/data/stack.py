@@ -1,0 +1,56 @@
+"""Cells of one shape under one labelling: what the measures work on."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from manicap.data.cloud import Cloud
+from manicap.data.devices import Cost, Size, choose_device
+from manicap.data.labelling import Labelling
+from manicap.data.manifolds import Manifolds
+from manicap.errors import InputError
+from manicap.tensors import Device, to_device
+
+
+@dataclass(eq=False)
+class Stack(Labelling):
+    """The labels that some cells share, and their points as one `cloud`. On the host there is one cell."""
+
+    names: tuple[Hashable, ...]
+    codes: np.ndarray
+    n_features: int
+    cloud: Cloud
+
+    @classmethod
+    def on(cls, device: Device, cells: Sequence[Manifolds]) -> Self:
+        first = cells[0]
+        if len(cells) == 1:
+            cloud = first.cloud(device)
+        else:
+            points = [to_device(cell.points, device) for cell in cells]
+            cloud = Cloud(array_namespace(*points).stack(points), device)
+        return cls(first.names, first.codes, first.n_features, cloud)
+
+    @classmethod
+    def of(cls, manifolds: Manifolds, device: Any, cost: Callable[[Size], Cost]) -> Self:
+        """What a user gave to a measure, on the device that suits a job of that `cost`."""
+        if not isinstance(manifolds, Manifolds):
+            raise InputError(
+                f"A measure takes Manifolds, not a {type(manifolds).__name__}. Pass Manifolds(points, "
+                "labels) or Manifolds.from_arrays(arrays); for several layers, use analyze."
+            )
+        size = Size(manifolds.n_manifolds, *manifolds.points.shape)
+        return cls.on(choose_device(device, manifolds.points, cost(size)), [manifolds])
+
+    @property
+    def n_cells(self) -> int:
+        return self.cloud.shape[0]
+
+    def halves(self) -> list[Self]:
+        points, middle = self.cloud.points, self.n_cells // 2
+        return [
+            replace(self, cloud=Cloud(half, self.cloud.device)) for half in (points[:middle], points[middle:])
+        ]
