@@ -12,6 +12,30 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--problems", type=int, default=200, help="how many degenerate problems to solve")
+
+
+@pytest.fixture(params=["cpu", "torch-cpu", "cuda"])
+def device(request):
+    """Each back end. The second is the GPU's code on the CPU."""
+    if request.param != "cpu":
+        torch = pytest.importorskip("torch")
+        if request.param == "cuda" and not torch.cuda.is_available():
+            pytest.skip("no GPU")
+    return request.param
+
+
+@pytest.fixture(params=["cpu", "cuda"], ids=["torch-cpu", "cuda"])
+def card(request, monkeypatch):
+    """A torch device that stands for a card: tensors on it are left there."""
+    torch = pytest.importorskip("torch")
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    monkeypatch.setattr("manicap.data.arrays.CARDS", (request.param,))
+    return torch.device(request.param)
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real recordings and reference values. CI must have it; elsewhere its tests skip."""

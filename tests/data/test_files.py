@@ -23,9 +23,7 @@ def save(tmp_path):
 @pytest.mark.parametrize("labels", [LABELS, LABELS.astype("S"), LABELS[:, None], LABELS[None]])
 def test_layers_come_in_the_order_of_the_file(save, write, labels, caplog):
     caplog.set_level(logging.INFO)
-    cells = read(
-        save(write, z=POINTS.reshape(6, 2, 2), Labels=labels, a=np.asfortranarray(POINTS, ">f4"))
-    )
+    cells = read(save(write, z=POINTS.reshape(6, 2, 2), Labels=labels, a=np.asfortranarray(POINTS, ">f4")))
     assert list(cells) == ["z", "a"]
     for manifolds in cells.values():
         assert manifolds.names == ("a", "NA", "07")

@@ -21,7 +21,9 @@ def test_the_gram_matrix_is_that_of_the_centred_points(sizes, n_features):
     manifolds = numbered(sizes, n_features)
     centered = manifolds.points - manifolds.points.mean(axis=0)
     expected = centered @ centered.T
-    np.testing.assert_allclose(manifolds.cloud.gram(), expected / np.diagonal(expected).mean(), atol=1e-12)
+    np.testing.assert_allclose(
+        manifolds.cloud().gram()[0], expected / np.diagonal(expected).mean(), atol=1e-12
+    )
 
 
 @given(sizes, st.integers(0, 99))

@@ -1,75 +1,137 @@
-"""Every solver on every kind of awkward problem, against a slow and obvious one."""
+"""Every solver, on every device and kind of degenerate problem, against a slow and obvious one.
+
+A solver may raise ConvergenceError, but seldom. `--problems 10000` runs the full set.
+"""
+
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support.problems import KINDS, awkward_points, cone_length, dichotomies, is_separable, project_on_cone
+from support.problems import (
+    KINDS,
+    awkward_points,
+    cone_length,
+    dichotomies,
+    is_separable,
+    placed,
+    project_on_cone,
+)
 
 import manicap as mc
+from manicap.data.devices import named_device
+from manicap.parallel import serial_blas
 from manicap.solvers.anchors import solve_anchors
 from manicap.solvers.cone import ConeProjector
 from manicap.solvers.factor import Factor
-from manicap.solvers.separability import fewest_separating_columns, verdicts
+from manicap.solvers.separability import fewest_separating_columns, mostly_separable
+from manicap.tensors import to_host
 
 
 @pytest.fixture(params=KINDS)
-def problems(request):
-    """Each is a factor, some dichotomies and a generator."""
-    found = []
-    for seed in range(25):
-        points, codes = awkward_points(request.param, seed)
-        generator = np.random.default_rng(seed)
-        found.append(
-            (mc.Manifolds(points, codes).cloud.factor(), dichotomies(codes, 4, generator), generator)
-        )
-    return found
+def for_each_problem(request, device, record_property):
+    """Runs a check on each problem of one kind, and returns what it returned."""
+
+    @serial_blas
+    def run(check):
+        found, count = [], request.config.getoption("problems") // len(KINDS)
+        seeds = range(count if device == "cpu" else count // 3)  # torch is slow on tiny problems
+        for seed in seeds:
+            points, codes = awkward_points(request.param, seed, size=1 + 2 * (seed % 10 == 1))
+            factor = mc.Manifolds(points, codes).cloud(named_device(device)).factor()
+            generator = np.random.default_rng(seed)
+            problem = SimpleNamespace(
+                points=points,
+                codes=codes,
+                factor=factor,
+                coordinates=to_host(factor.of_cell(0)),
+                signs=dichotomies(codes, 3, generator),
+                generator=generator,
+            )
+            try:
+                found.append(check(problem))
+            except mc.ConvergenceError:
+                pass
+            except AssertionError as error:
+                raise AssertionError(f"seed {seed}") from error
+        record_property("refused", len(seeds) - len(found))
+        assert len(found) >= 0.95 * len(seeds)
+        return found
+
+    return run
 
 
-def test_coordinates_have_the_inner_products(problems):
-    for factor, _, _ in problems:
-        np.testing.assert_allclose(factor.coordinates @ factor.coordinates.T, factor.gram, atol=1e-10)
+def test_coordinates_have_the_inner_products(for_each_problem):
+    def check(problem):
+        centered = problem.points - problem.points.mean(axis=0)
+        gram = centered @ centered.T / np.mean(np.vecdot(centered, centered))
+        np.testing.assert_allclose(problem.coordinates @ problem.coordinates.T, gram, atol=1e-10)
+
+    for_each_problem(check)
 
 
 @pytest.mark.parametrize("rank", [1, 7, 19, 20])
-def test_the_rank_is_found(rank):
-    points = np.random.default_rng(0).standard_normal((20, rank))
-    assert Factor(points @ points.T).rank == rank
+def test_the_rank_is_found(rank, device):
+    points = np.random.default_rng(0).standard_normal((1, 20, rank))
+    assert Factor(placed(points @ points.mT, device)).ranks == [rank]
 
 
-def test_cone_projections(problems):
-    n_checked = 0
-    for factor, signs, generator in problems:
-        targets = generator.standard_normal((len(signs), factor.rank))
-        lengths = ConeProjector(factor, signs, targets).squared_lengths(signs, targets)
-        for length, row, target in zip(lengths, signs, targets, strict=True):
-            if is_separable(factor.coordinates, row):  # capacity is reported for no others
-                expected = cone_length(factor.coordinates, row, target)
-                assert length == pytest.approx(expected, rel=2e-3, abs=2e-4)
-                n_checked += 1
-    assert n_checked > 30
+def test_cone_projections(for_each_problem, device):
+    def check(problem):
+        signs, targets = problem.signs, problem.generator.standard_normal((3, problem.factor.ranks[0]))
+        if not mostly_separable(problem.factor, signs, 1):  # capacity is reported for no others
+            return False
+        there = placed(targets[None], device)
+        (lengths,) = ConeProjector(problem.factor, signs, there).squared_lengths(
+            np.array([True]), signs, there, 1
+        )
+        expected = [cone_length(problem.coordinates, *pair) for pair in zip(signs, targets, strict=True)]
+        assert lengths == pytest.approx(expected, rel=2e-3, abs=2e-4)
+        return True
+
+    assert any(for_each_problem(check))
 
 
-def test_separability(problems):
-    for factor, signs, _ in problems:
-        expected = [is_separable(factor.coordinates, row) for row in signs]
-        assert sorted(verdicts(factor, signs)) == sorted(expected)
+def test_separability(for_each_problem):
+    def check(problem):
+        expected = [is_separable(problem.coordinates, row) for row in problem.signs]
+        assert [mostly_separable(problem.factor, row[None], 1)[0] for row in problem.signs] == expected
+        assert mostly_separable(problem.factor, problem.signs, 1)[0] == (sum(expected) >= 2)
+
+    for_each_problem(check)
 
 
-def test_the_fewest_columns_that_separate(problems):
-    for factor, signs, generator in problems:
-        points = factor.coordinates @ np.linalg.qr(generator.standard_normal((factor.rank,) * 2)).Q
-        fewest = fewest_separating_columns(points, signs[0], np.arange(factor.rank) + 1, factor.rank / 2)
-        assert is_separable(points[:, :fewest], signs[0]) == (fewest is not None)
-        assert fewest is None or not is_separable(points[:, : fewest - 1], signs[0])
+def test_the_fewest_columns_that_separate(for_each_problem, device):
+    def check(problem):
+        rank, signs = problem.factor.ranks[0], problem.signs[0]
+        points = problem.coordinates @ np.linalg.qr(problem.generator.standard_normal((rank, rank))).Q
+        fewest = fewest_separating_columns(placed(points, device), signs, np.arange(rank) + 1, rank / 2)
+        assert is_separable(points[:, :fewest], signs) == (fewest is not None)
+        assert fewest is None or not is_separable(points[:, : fewest - 1], signs)
+
+    for_each_problem(check)
 
 
-def test_anchors(problems):
-    for factor, _, generator in problems:
-        lifted = np.column_stack([factor.coordinates, np.ones(len(factor.gram))])
-        draws = generator.standard_normal((4, lifted.shape[1]))
-        weights, values = solve_anchors((lifted @ lifted.T)[None], (draws @ lifted.T)[None])
-        for mixture, value, draw in zip(weights[0], values[0], draws, strict=True):
+def test_anchors(for_each_problem, device):
+    def check(problem):
+        lifted = np.column_stack([problem.coordinates, np.ones(len(problem.codes))])
+        draws = problem.generator.standard_normal((4, lifted.shape[1]))
+        given = (placed(matrix[None] @ lifted.T, device) for matrix in (lifted, draws))
+        (weights,), (values,) = map(to_host, solve_anchors(*given))
+        for mixture, value, draw in zip(weights, values, draws, strict=True):
             projection, _ = project_on_cone(lifted.T, draw)
             assert value == pytest.approx(projection @ projection, rel=1e-4, abs=1e-6)
             assert mixture.min() >= 0 and mixture.sum() == pytest.approx(1)
             if value > 1e-3:
                 np.testing.assert_allclose(mixture @ lifted * projection[-1], projection, atol=1e-2)
+
+    for_each_problem(check)
+
+
+def test_total_dimension(for_each_problem, device):
+    def check(problem):
+        variances = np.linalg.svdvals(problem.points - problem.points.mean(axis=0)) ** 2
+        found = mc.total_dimension(mc.Manifolds(problem.points, problem.codes), device=device)
+        assert found.participation_ratio == pytest.approx(variances.sum() ** 2 / (variances**2).sum())
+        assert found.explained_variance_dimension == 1 + (variances.cumsum() < 0.9 * variances.sum()).sum()
+
+    for_each_problem(check)

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 from scipy.optimize import minimize
+from support.problems import placed
 
 import manicap as mc
 from manicap.measures.centers import find_center_subspace
 from manicap.solvers.decorrelate import BARRIER
+from manicap.tensors import to_host
 
 
 def cost(rows, centers):
@@ -16,10 +18,12 @@ def cost(rows, centers):
 
 
 @pytest.mark.parametrize("rank", [1, 2, 3])
-def test_a_general_optimiser_cannot_improve_the_subspace(rank):
+def test_a_general_optimiser_cannot_improve_the_subspace(rank, device):
     centers = np.random.default_rng(rank).standard_normal((14, 9)) * np.linspace(3, 1, 9)
     centers -= centers.mean(axis=0)
-    basis = find_center_subspace(centers, rank)
+    # So many cells that a GPU does not leave them to the host.
+    stack = np.tile(centers, ({"cuda": 2000, "torch-cpu": 2, "cpu": 1}[device], 1, 1))
+    basis = to_host(find_center_subspace(placed(stack, device), rank, None)[0][-1])
     np.testing.assert_allclose(basis @ basis.T, np.eye(rank), atol=1e-9)
     assert minimize(cost, basis.ravel(), (centers,)).fun == pytest.approx(cost(basis, centers), rel=1e-6)
 

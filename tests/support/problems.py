@@ -3,12 +3,16 @@
 import numpy as np
 from scipy.optimize import linprog, lsq_linear
 
+from manicap.data.devices import named_device
+from manicap.tensors import to_device
+
 KINDS = [
     "plain",
     "low rank",
     "repeated",
     "collinear",
     "ill-conditioned",
+    "nearly singular",
     "two scales",
     "heavy-tailed",
     "tight",
@@ -33,6 +37,9 @@ def awkward_points(kind, seed, size=1):
         points = centers + points[:, :1] * rng.standard_normal((n_manifolds, n_features))[codes]
     elif kind == "ill-conditioned":
         points = (points + centers) * np.logspace(0, -rng.uniform(1, 6), n_features)
+    elif kind == "nearly singular":  # along no axis, and with a condition number of up to 1e12
+        turn = np.linalg.qr(rng.standard_normal((n_features, n_features))).Q
+        points = (points + centers) * np.logspace(0, -rng.uniform(6, 12), n_features) @ turn
     elif kind == "two scales":
         points[:, 3:] *= 10 ** -rng.uniform(2, 6)
     elif kind == "heavy-tailed":
@@ -42,6 +49,10 @@ def awkward_points(kind, seed, size=1):
     elif kind == "counts":
         points = rng.poisson(np.exp(centers)) + 1e-3 * centers
     return points, codes
+
+
+def placed(array, device):
+    return to_device(array, named_device(device))
 
 
 def dichotomies(codes, count, rng):

@@ -70,8 +70,8 @@ def extract(
         memory: bytes of activations to hold in memory. The rest go to a temporary file in `spill_dir`, and
             wide layers among them are kept as their exact inner products.
         rng: seeds any random numbers that the model or the dataset draws from torch.
-        device: where the activations are kept; "auto" is wherever the model gives them. They take up to a third
-            of a GPU's free memory, and the rest go to `memory`.
+        device: where the activations are kept; "auto" is wherever the model gives them. They take up to a
+            third of a GPU's free memory, and the rest go to `memory`.
         n_jobs: threads for the inner products.
 
     Returns:

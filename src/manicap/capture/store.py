@@ -13,9 +13,9 @@ import torch
 
 from manicap.capture.reduce import Reduction
 from manicap.capture.spill import DiskTable, MemoryTable, SpillFile, check_space, spill_folder
-from manicap.data.arrays import CARDS
+from manicap.data.arrays import is_card
 from manicap.data.cloud import MAX_GRAM_POINTS, Cloud, centered_gram
-from manicap.data.devices import Cost, choose_device, free_bytes
+from manicap.data.devices import free_bytes, named_device
 from manicap.data.manifolds import Manifolds
 from manicap.errors import InputError
 from manicap.parallel import split, thread_count, thread_map
@@ -102,8 +102,8 @@ class Store:
     def _card(self, recording: Recording) -> Device:
         """Where a recording would be measured, if that is known by now. Otherwise "cpu"."""
         if self._device != "auto":
-            return choose_device(self._device, None, Cost(0, 0))
-        return recording.device if recording.device.type in CARDS else "cpu"
+            return named_device(self._device)
+        return recording.device if is_card(recording.device) else "cpu"
 
     def _on_card(self, recording: Recording, n_inputs: int) -> MemoryTable | None:
         if (card := self._card(recording)) == "cpu":
@@ -116,8 +116,9 @@ class Store:
         return MemoryTable(torch.empty((n_inputs, recording.width), dtype=dtype, device=card))
 
     def open(self, recordings: list[Recording], n_inputs: int | None) -> None:
-        """The narrowest recordings stay on the card, and the next in memory. If the number of inputs is unknown,
-        all start on disk.
+        """The narrowest recordings stay on the card, and the next in memory.
+
+        With an unknown number of inputs, all start on disk.
         """
         spilled, n_bytes = [], 0
         for recording in sorted(recordings, key=lambda recording: recording.width):

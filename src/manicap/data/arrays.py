@@ -52,15 +52,19 @@ def _from_frame(frame: Any) -> np.ndarray:
     return frame.to_numpy(float, na_value=np.nan) if array.dtype == object else array
 
 
+def is_card(device: Any) -> bool:
+    return device.type in CARDS
+
+
 def as_numbers_in_place(values: Any) -> Array:
     """`as_numbers`, except that a tensor of real numbers stays on its card."""
-    if is_torch_array(values) and values.device.type in CARDS and not values.is_complex():
+    if is_torch_array(values) and is_card(values.device) and not values.is_complex():
         return values.detach().to_dense()
     return as_numbers(values)
 
 
 def as_points(values: Any) -> Array:
-    """An (n_points, n_features) view of `values`, with further axes flattened. On the host it is read-only."""
+    """An (n_points, n_features) view of `values`, with further axes flattened; on the host, read-only."""
     array = as_numbers_in_place(values)
     if array.ndim == 0 or 0 in array.shape:
         raise InputError(

@@ -6,11 +6,9 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
-from array_api_compat import is_torch_array
-
 from manicap.errors import InputError, needs_extra
 from manicap.parallel import thread_count
-from manicap.tensors import Array, Device
+from manicap.tensors import Array, Device, on_host
 
 TORCH_ON_CPU = "torch-cpu"  # the GPU's code without a GPU, for tests
 _START_UP = 4.0  # seconds to import torch and wake a card
@@ -46,27 +44,28 @@ def check_device(device: Any) -> str:
     return f"cuda:{match[1] or torch.cuda.current_device()}"
 
 
+def named_device(device: Any) -> Device:
+    """The device of an option that is not "auto"."""
+    name = check_device(device)
+    return name if name == "cpu" else import_module("torch").device(name.removeprefix("torch-"))
+
+
 def choose_device(device: Any, points: Array | None, cost: Cost, n_cells: int = 1) -> Device:
     """Where to measure `n_cells` cells like `points`, each at that `cost`.
 
     "auto" leaves points on their card, and moves others only if that repays starting one. It does not ask
     whether a card is already awake, so that one call always takes one route.
     """
-    name = check_device(device)
-    if name == "auto":
-        seconds = n_cells * cost.core_seconds / min(thread_count(None), 4 * n_cells)
-        if is_torch_array(points):
-            card = points.device
-        elif seconds > _START_UP and may_have_gpu() and import_module("torch").cuda.is_available():
-            card = choose_device("cuda", points, cost)
-        else:
-            return "cpu"
-        return card if cost.card_bytes + _WORKSPACE <= free_bytes(card) else "cpu"
-    if name == "cpu":
-        return name
-    import torch
-
-    return torch.device("cpu") if name == TORCH_ON_CPU else torch.device(check_device(name))
+    if check_device(device) != "auto":
+        return named_device(device)
+    seconds = n_cells * cost.core_seconds / min(thread_count(None), 4 * n_cells)
+    if points is not None and not on_host(points):
+        card = points.device
+    elif seconds > _START_UP and may_have_gpu() and import_module("torch").cuda.is_available():
+        card = named_device("cuda")
+    else:
+        return "cpu"
+    return card if cost.card_bytes + _WORKSPACE <= free_bytes(card) else "cpu"
 
 
 def free_bytes(device: Device) -> int:

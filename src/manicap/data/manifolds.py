@@ -20,8 +20,8 @@ class Manifolds(Labelling):
     """Points with a label each. The points of one label form a manifold.
 
     `points` has a row per point; further axes are flattened. It may be an array, a tensor, a memory map or
-    a DataFrame, and is neither copied nor changed: a CUDA tensor stays on its card. Its values are first read,
-    and checked, by a measure.
+    a DataFrame, and is neither copied nor changed: a CUDA tensor stays on its card. Its values are first
+    read, and checked, by a measure.
 
     Attributes:
         points: (n_points, n_features), read-only. After `from_gram`, coordinates in at most n_points axes.

@@ -21,7 +21,7 @@ _GROUP_VALUES = 2**20
 
 @dataclass(frozen=True)
 class Shapes:
-    """`by_size` pairs the indices of all manifolds of M points with those (cells, manifolds, M, min(M, N))."""
+    """`by_size` pairs the indices of all manifolds of M points with them (cells, manifolds, M, min(M, N))."""
 
     by_size: list[tuple[np.ndarray, Array]]
     center_correlations: np.ndarray

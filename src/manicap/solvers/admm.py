@@ -105,18 +105,24 @@ class Admm(PerCell):
     ) -> tuple[np.ndarray, np.ndarray]:
         """The values of a point of the cone, from below, and of one of its polar cone, from above.
 
-        With fewer features than points, ν counts as a polar point once a readout reaches it to within the
-        residual. The origin always is one.
+        With fewer features than points, the nearest readout to ν stands in for it, once that is within the
+        residual. It may put points on the wrong side, which is priced at their weights. The origin always
+        is a polar point.
         """
         xp, factor = array_namespace(state), self._factor
         primal, dual = feasible_pair(state, signs, self._penalty)
         point, reached = primal @ factor.coordinates, factor.reachable(dual)
         rest = targets - factor.readout(reached)
-        missed = dual - xp.mean(dual, axis=2, keepdims=True) - reached
-        sums = [xp.vecdot(part, part) for part in (point, rest, targets, missed, reached)]
-        reach, size, upper, whole, off, on = to_host(xp.stack([xp.vecdot(primal, linear), *sums]))
-        lower = np.maximum(reach, 0) ** 2 / np.maximum(size, 1e-300)
-        return lower, np.where(off > _RESIDUAL**2 * on, whole, np.minimum(upper, whole))
+        pairs = [(primal, linear), (point, point), (rest, rest), (targets, targets)]
+        if not factor.spans_all.all():
+            values = reached + xp.mean(dual, axis=2, keepdims=True)
+            wrong, missed = values * ((signs * values > 0) & (signs * state > 0)), dual - values
+            pairs += [(wrong, xp.astype(state, xp.float64)), (missed, missed), (reached, reached)]
+        reach, size, upper, whole, *more = to_host(xp.stack([xp.vecdot(*pair) for pair in pairs]))
+        if more:
+            price, off, on = more
+            upper = np.where(off > _RESIDUAL**2 * on, np.inf, upper + 2 * price)
+        return np.maximum(reach, 0) ** 2 / np.maximum(size, 1e-300), np.minimum(upper, whole)
 
 
 def _first(mask: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ ILL_CONDITIONED = "The Gram matrix is too ill-conditioned to project on its cone
 
 @has_gpu_form
 def invert_on_plane(gram: Array, penalty: Array) -> tuple[Array, Array]:
-    """The inverse of G + diag(ρ) on the plane Σ μ = 0, which gives the bias for free; and diag(ρ) times it."""
+    """The inverse of G + diag(ρ) on the plane Σ μ = 0, which makes the bias free; and diag(ρ) times it."""
     (matrix,) = gram.copy()
     matrix.flat[:: len(matrix) + 1] += penalty[0]
     triangle, failed = lapack.dpotrf(matrix.T, overwrite_a=True)

@@ -46,7 +46,7 @@ def grow_subspace(vectors: Array, basis: Array, n_jobs: int | None) -> Array:
 
 @has_gpu_form
 def minimise(vectors: Array, basis: Array, scale: Array, n_jobs: int | None) -> bool:
-    """Move each `basis` to a stationary point, with the preconditioner `scale`. Says whether all got there."""
+    """Move each `basis` to a stationary point, preconditioned by `scale`. Says whether all got there."""
 
     def search(cell: int) -> bool:
         own = vectors[cell]

@@ -49,7 +49,7 @@ def _newton(signed: np.ndarray, weights: np.ndarray) -> float:
 
 @kernel
 def take_step(weights: np.ndarray, step: np.ndarray, misses: np.ndarray, gains: np.ndarray) -> float:
-    """Move `weights` and `misses` along Newton's step. Returns the loss if it proves them inseparable, or 0."""
+    """Move `weights` and `misses` along Newton's step. Returns the loss if that proves it least, or 0."""
     return _take_step(weights, step, misses, gains)
 
 

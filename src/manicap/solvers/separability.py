@@ -17,7 +17,7 @@ from manicap.tensors import Array, beside, to_host, too_small_for_card
 
 def mostly_separable(factor: Factor, signs: np.ndarray, n_jobs: int | None) -> np.ndarray:
     """For each cell, whether its centred points separate most of an odd number of `signs` (rows, n)."""
-    xp, (n_rows, n) = array_namespace(factor.gram), signs.shape
+    xp, n_rows = array_namespace(factor.gram), len(signs)
     # proven[cell, 0, row] says that the row is separable, and proven[cell, 1, row] that it is not.
     proven = np.zeros((len(factor.ranks), 2, n_rows), dtype=bool)
     proven[factor.spans_all, 0] = True

@@ -49,7 +49,8 @@ def _choose_device(cells: Sequence[Cell], plan: Plan, device: str) -> Device:
         except Exception:  # the cell's own turn reports it
             continue
         chosen = choose_device(device, sample.points, plan.cost(sample), len(cells) * plan.repeats)
-        logger.info("Measuring on %s.", chosen)
+        if chosen != "cpu":
+            logger.info("Measuring on %s.", chosen)
         return chosen
     return "cpu"
 
@@ -57,7 +58,7 @@ def _choose_device(cells: Sequence[Cell], plan: Plan, device: str) -> Device:
 def _on_threads(cells: Sequence[Cell], study: Study, advance: Callable[[int], None]) -> dict[int, Outcome]:
     """Each lane takes one cell after another.
 
-    A lane that the budget has no room for closes, and its thread then helps inside the measures of the others.
+    A lane that the budget has no room for closes, and its thread then helps inside the others' measures.
     """
     waiting, outcomes = deque(enumerate(cells)), {}
     costs = [max(cell.n_bytes for cell in cells)]
