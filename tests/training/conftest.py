@@ -1,6 +1,14 @@
 import pytest
 
 import manicap as mc
+from manicap.training import setups
+
+
+@pytest.fixture
+def little_generated_data(monkeypatch):
+    monkeypatch.setitem(setups.GENERATED, "words", {"words": 3, "n_voices": 6})
+    monkeypatch.setitem(setups.GENERATED, "sentences", {"words": 3, "n_voices": 6, "sentence_length": (1, 3)})
+    monkeypatch.setattr(setups, "_N_GENERATED_PAIRS", 60)
 
 
 @pytest.fixture(scope="session")

@@ -6,16 +6,10 @@ import numpy as np
 import pytest
 
 import manicap as mc
-from manicap.training import setups, texts, train
+from manicap.training import grammar, setups, texts, train
 
 PAIRS = [(f"the cat, number {n}", f"le chat {n}") for n in range(12)]
-
-
-@pytest.fixture(autouse=True)
-def little_generated_data(monkeypatch):
-    monkeypatch.setitem(setups.GENERATED, "words", {"words": 3, "n_voices": 6})
-    monkeypatch.setitem(setups.GENERATED, "sentences", {"words": 3, "n_voices": 6, "sentence_length": (1, 3)})
-    monkeypatch.setattr(setups, "_N_GENERATED_PAIRS", 60)
+pytestmark = pytest.mark.usefixtures("little_generated_data")
 
 
 @pytest.mark.parametrize("name", mc.networks.NETWORKS)
@@ -67,7 +61,7 @@ def test_a_file_of_pairs_trains_a_translator(tmp_path):
 
 
 def test_both_perplexities_are_of_the_test_text(tmp_path):
-    lines = [english for english, _ in texts.generate_pairs(400, np.random.default_rng(0))]
+    lines = [english for english, _ in grammar.generate_pairs(400, np.random.default_rng(0))]
     (tmp_path / "train.txt").write_text("\n".join(lines[:380]))
     (tmp_path / "test.txt").write_text("\n".join(lines[380:]))
     run = train("rnn-lm", tmp_path / "train.txt", test=tmp_path / "test.txt", epochs=2, out=tmp_path / "run")

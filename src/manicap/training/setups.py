@@ -19,6 +19,7 @@ from manicap.speech.readers import manifest
 from manicap.training import texts
 from manicap.training.augment import Augmentation
 from manicap.training.features import Noise
+from manicap.training.grammar import generate_pairs
 from manicap.training.recipes import clip_augmentation
 from manicap.training.split import choose_held_out, split_utterances
 from manicap.training.task import Task
@@ -103,13 +104,13 @@ def transcribe(
 
 
 def translate(setting: Setting, *, corpus: Source = None, test: Source = None) -> Task:
-    generated = partial(texts.generate_pairs, _N_GENERATED_PAIRS)
+    generated = partial(generate_pairs, _N_GENERATED_PAIRS)
     return Translation(*_texts(texts.read_pairs, generated, corpus, test, setting), setting.build)
 
 
 def predict(setting: Setting, *, corpus: Source = None, test: Source = None) -> Task:
     def generated(rng: np.random.Generator) -> list[str]:
-        return [english for english, _ in texts.generate_pairs(_N_GENERATED_PAIRS, rng)]
+        return [english for english, _ in generate_pairs(_N_GENERATED_PAIRS, rng)]
 
     return Language(*_texts(texts.read_sentences, generated, corpus, test, setting), setting.build)
 

@@ -9,7 +9,7 @@ _NEAR, _FAR = 200, 600  # milliseconds from the centre of the word
 
 def run(lab: Lab) -> Outcome:
     options = {"reduce": "steps", "step_ms": lab.scale.step_ms, "measures": "meanfield", "control": False}
-    results = lab.deepspeech2_study("steps", windows=(), epochs="0,last", **options)
+    results = lab.deepspeech2_study("steps", epochs="0,last", **options)
     peaks, found = [], []
     for epoch in (0, "last"):
         by_step = cells(results, epoch=epoch, layer=FINAL["deepspeech2"]).set_index("step")[CAPACITY]
