@@ -44,6 +44,15 @@ def test_layers_are_as_declared_and_a_clip_does_not_depend_on_its_batch(name):
     assert same_weights(network, network.untrained()) and not same_weights(network, network.untrained(rng=1))
 
 
+@pytest.mark.parametrize("name", [*HEARING, "cnn", "deepspeech2"])
+def test_a_forward_pass_makes_its_tensors_where_its_input_is(name):
+    network, clips = NETWORKS[name](width=0.05).eval(), noise(2, 8000)
+    expected = network(clips)
+    with torch.device("meta"):  # any tensor made without a device now has no values
+        found = network(clips)
+    torch.testing.assert_close(found, expected)
+
+
 def test_step_units_give_zeros_and_ones():
     found = activations(NETWORKS["mlp"](activation="step").eval(), noise(2, 16000))
     assert torch.equal(found["layers.units1"], (found["layers.sum1"] >= 0).float())

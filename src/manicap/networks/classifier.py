@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from manicap.networks.contract import SpeechNetwork
+from manicap.networks.placement import device_of
 from manicap.networks.sizes import check_clip_seconds
 from manicap.speech.audio import SAMPLE_RATE
 from manicap.speech.frontends.waveforms import as_waveforms, each_clip
@@ -41,8 +42,10 @@ class ClipClassifier(SpeechNetwork):
     @torch.no_grad()
     def classify(self, clips: Iterable[Any]) -> dict[str, list[str]]:
         """Each head's most likely class for each clip."""
-        scores = self(torch.cat([self.fitted(clip) for clip in each_clip(clips)]))
-        return {head: [classes[i] for i in scores[head].argmax(1)] for head, classes in self.labels.items()}
+        scores = self(torch.cat([self.fitted(clip) for clip in each_clip(clips)]).to(device_of(self)))
+        return {
+            head: [self.labels[head][i] for i in rows.argmax(1).tolist()] for head, rows in scores.items()
+        }
 
     def fitted(self, waveforms: torch.Tensor) -> torch.Tensor:
         """The clips at the network's own length."""

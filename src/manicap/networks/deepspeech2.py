@@ -10,6 +10,7 @@ from torch import nn
 from manicap.errors import InputError, check_count
 from manicap.networks.contract import SpeechNetwork, seeded
 from manicap.networks.convolution import FoldedConv2d
+from manicap.networks.placement import device_of
 from manicap.networks.recurrent import Bidirectional
 from manicap.networks.sizes import check_width, scaled
 from manicap.speech.frontends.spectrogram import HOP, Spectrogram
@@ -78,11 +79,11 @@ class DeepSpeech2(SpeechNetwork):
         """Everything after the front end. `lengths` counts frames of the spectrograms."""
         lengths = None if lengths is None else self.output_lengths(lengths)
         maps = spectrograms[:, None]
+        ends = None if lengths is None else lengths.to(maps.device).view(-1, 1, 1, 1)
         for name in _CONVOLUTIONS:
             maps = self.get_submodule(name)(maps)
-            if lengths is not None:
-                padding = torch.arange(maps.shape[3], device=lengths.device) >= lengths[:, None]
-                maps = maps.masked_fill(padding[:, None, None].to(maps.device), 0)
+            if ends is not None:
+                maps = maps.masked_fill(torch.arange(maps.shape[3], device=maps.device) >= ends, 0)
         frames = maps.flatten(1, 2).transpose(1, 2)
         for index in range(1, self.n_layers + 1):
             frames = self.get_submodule(f"rnn{index}")(frames, lengths)
@@ -98,15 +99,14 @@ class DeepSpeech2(SpeechNetwork):
         """Greedy decoding: each frame's best label, without repeats and blanks. `lengths` as above."""
         characters = self.labels["character"]
         ends = [None] * len(logits) if lengths is None else self.output_lengths(lengths).tolist()
-        paths = (
-            path[:end].unique_consecutive().tolist() for path, end in zip(logits.argmax(2), ends, strict=True)
-        )
+        best = logits.argmax(2).cpu()
+        paths = (path[:end].unique_consecutive().tolist() for path, end in zip(best, ends, strict=True))
         return [" ".join("".join(characters[label] for label in path if label).split()) for path in paths]
 
     @torch.no_grad()
     def transcribe(self, clips: Iterable[Any]) -> list[str]:
         """The text of each clip. Their lengths may differ."""
-        return [self.decode(self(clip))[0] for clip in each_clip(clips)]
+        return [self.decode(self(clip.to(device_of(self))))[0] for clip in each_clip(clips)]
 
     @property
     def time_axes(self) -> dict[str, int | None]:

@@ -41,11 +41,11 @@ class AttentionDecoder(EncoderDecoder):
         """For a sentence or a clip, the output's tokens and the weights (tokens, input steps) behind each."""
         memory, mask = self.remember_one(one)
         words = self.search(memory, mask)[0].split()
-        tokens = torch.tensor([[self.vocabulary.tokens.index(token) for token in [*words, "</s>"]]])
+        numbers = [self.vocabulary.tokens.index(token) for token in [*words, "</s>"]]
         rows: list[Tensor] = []
         with self.attention.register_forward_hook(lambda _, __, weights: rows.append(weights[0, 0])):
-            self.decode(memory, mask, shifted(tokens))
-        return [*words, "</s>"], torch.stack(rows).numpy()
+            self.decode(memory, mask, shifted(torch.tensor([numbers], device=memory.device)))
+        return [*words, "</s>"], torch.stack(rows).cpu().numpy()
 
     def plot_attention(self, one: Any) -> "Figure":
         """Which part of a sentence or a clip each word of the output came from."""

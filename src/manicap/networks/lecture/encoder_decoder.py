@@ -37,7 +37,8 @@ class EncoderDecoder(SequenceModel):
 
     def decode(self, memory: Tensor, mask: Tensor, before: Tensor) -> Tensor:
         # One direction of the encoder ends at the first step, and the other at the last.
-        state = context = memory[:, 0] + memory[torch.arange(len(memory)), mask.sum(1) - 1]
+        rows = torch.arange(len(memory), device=memory.device)
+        state = context = memory[:, 0] + memory[rows, mask.sum(1) - 1]
         outputs = []
         for word in self.previous(before).unbind(1):
             state = self.decoder(torch.cat([word, context], dim=1), state)

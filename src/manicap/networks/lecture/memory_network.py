@@ -8,6 +8,7 @@ from torch import nn
 
 from manicap.errors import InputError
 from manicap.networks.contract import seeded
+from manicap.networks.placement import device_of
 from manicap.networks.sizes import check_width, scaled
 
 #: Keys and values are spelled in these, so any table can be read. The blank pads them.
@@ -62,5 +63,6 @@ class MemoryNetwork(nn.Module):
         """The value, as text, of the key in `table` that is most like `query`."""
         if not table:
             raise InputError("The table is empty, so there is nothing to recall.")
-        logits = self(spell([query]), spell(table)[None], spell(table.values())[None])
-        return "".join(CHARACTERS[number] for number in logits[0].argmax(1)).strip()
+        inputs = spell([query]), spell(table)[None], spell(table.values())[None]
+        logits = self(*(texts.to(device_of(self)) for texts in inputs))
+        return "".join(CHARACTERS[number] for number in logits[0].argmax(1).tolist()).strip()

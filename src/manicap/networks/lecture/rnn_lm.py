@@ -10,6 +10,7 @@ from torch import nn
 from manicap.errors import InputError
 from manicap.networks.contract import seeded
 from manicap.networks.lecture.vocabulary import END, PAD, START, UNKNOWN, Vocabulary, numbered_words, shifted
+from manicap.networks.placement import device_of
 from manicap.networks.recurrent import recurrent
 from manicap.networks.sizes import check_width, scaled
 
@@ -42,13 +43,13 @@ class RNNLanguageModel(nn.Module):
     @torch.no_grad()
     def log_probability(self, sentence: str) -> float:
         """ln P(<s>, its words, </s>). Any word outside the vocabulary counts as <unk>."""
-        tokens = self.vocabulary.encode(sentence)
+        tokens = self.vocabulary.encode(sentence).to(device_of(self))
         return -nn.functional.cross_entropy(self(tokens[None])[0], tokens, reduction="sum").item()
 
     def perplexity(self, sentences: str | Sequence[str]) -> float:
         """Per token, counting </s>."""
         sentences = [sentences] if isinstance(sentences, str) else sentences
-        if not (n_tokens := sum(len(self.vocabulary.encode(sentence)) for sentence in sentences)):
+        if not (n_tokens := self.vocabulary.count(sentences)):
             raise InputError("Perplexity needs at least one sentence.")
         return math.exp(-sum(map(self.log_probability, sentences)) / n_tokens)
 
@@ -58,7 +59,7 @@ class RNNLanguageModel(nn.Module):
         tokens = self.vocabulary.encode(start)[:-1].tolist()
         with seeded(rng):
             while len(tokens) < max_words and END not in tokens:
-                logits = self(torch.tensor([[*tokens, PAD]]))[0, -1]
+                logits = self(torch.tensor([[*tokens, PAD]], device=device_of(self)))[0, -1].cpu()
                 logits[[PAD, START, UNKNOWN]] = -math.inf
                 tokens.append(int(torch.multinomial(logits.softmax(0), 1)))
         return self.vocabulary.decode(tokens)

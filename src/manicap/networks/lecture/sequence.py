@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from manicap.errors import InputError, check_count
 from manicap.networks.contract import SpeechNetwork
 from manicap.networks.lecture.vocabulary import END, PAD, START, Vocabulary, numbered_words
+from manicap.networks.placement import device_of
 from manicap.speech.frontends.filterbank import N_BANDS, Filterbank
 from manicap.speech.frontends.waveforms import each_clip
 
@@ -59,33 +61,36 @@ class SequenceModel(SpeechNetwork):
             memory, mask = self.remember(inputs, (inputs != PAD).sum(1))
         else:
             frames = self.features(inputs).mT
-            memory, mask = self.remember(frames, torch.full((len(frames),), frames.shape[1]))
-        return self.decode(memory, mask, torch.full((len(inputs), 1), START) if before is None else before)
+            memory, mask = self.remember(frames, frames.new_full((len(frames),), frames.shape[1]))
+        return self.decode(memory, mask, _starts(memory) if before is None else before)
 
     def features(self, waveforms: Tensor) -> Tensor:
         return self.filterbank(waveforms)
 
     def remember(self, inputs: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """The memory and its mask, for tokens or frames (batch, steps, bands) that are padded with zeros."""
-        steps = self.embedding(inputs)
-        mask = torch.arange(steps.shape[1]) * (1 if self.source else _STRIDE) < lengths[:, None]
+        device = device_of(self)
+        steps = self.embedding(inputs.to(device))
+        places = torch.arange(steps.shape[1], device=device) * (1 if self.source else _STRIDE)
+        mask = places < lengths.to(device)[:, None]
         return self.encode(steps, mask), mask
 
     @torch.no_grad()
     def search(self, memory: Tensor, mask: Tensor, beam: int = 1) -> list[str]:
         """Keep the `beam` likeliest beginnings of each output at every step. With one, that is greedy."""
         batch, n_tokens = len(memory), len(self.vocabulary)
+        arange = partial(torch.arange, device=memory.device)
         memory, mask = (x.repeat_interleave(check_count("beam", beam), 0) for x in (memory, mask))
-        tokens = torch.full((batch * beam, 1), START)
-        scores = torch.where(torch.arange(beam) == 0, 0, -torch.inf).repeat(batch)
-        ended = torch.zeros(batch * beam, dtype=torch.bool)
+        tokens = _starts(memory)
+        scores = torch.where(arange(beam) == 0, 0, -torch.inf).repeat(batch)
+        ended = tokens[:, -1] == END
         while not ended.all():
             next_scores = self.decode(memory, mask, tokens)[:, -1].log_softmax(1)
             next_scores[:, :END] = -torch.inf
             ended |= tokens.shape[1] > 2 * mask.sum(1) + 10  # an untrained network may never stop
-            next_scores[ended] = torch.where(torch.arange(n_tokens) == END, 0, -torch.inf)
+            next_scores[ended] = torch.where(arange(n_tokens) == END, 0, -torch.inf).to(next_scores)
             scores, best = (scores[:, None] + next_scores).view(batch, -1).topk(beam)
-            parents = (best // n_tokens + beam * torch.arange(batch)[:, None]).flatten()
+            parents = (best // n_tokens + beam * arange(batch)[:, None]).flatten()
             tokens = torch.cat([tokens[parents], best.view(-1, 1) % n_tokens], dim=1)
             scores, ended = scores.flatten(), tokens[:, -1] == END
         return [self.vocabulary.decode(row) for row in tokens[::beam].tolist()]
@@ -115,6 +120,10 @@ class SequenceModel(SpeechNetwork):
 
     def frame_times(self, layer: str, n_samples: int) -> np.ndarray:
         return Filterbank.frame_times(n_samples)[:: 1 if layer == "filterbank" else _STRIDE]
+
+
+def _starts(memory: Tensor) -> Tensor:
+    return torch.full((len(memory), 1), START, device=memory.device)
 
 
 class _Frames(nn.Conv1d):

@@ -45,7 +45,7 @@ class Transformer(SequenceModel):
 
     def decode(self, memory: Tensor, mask: Tensor, before: Tensor) -> Tensor:
         steps = _with_positions(self.previous(before))
-        future = torch.ones(before.shape[1], before.shape[1], dtype=torch.bool).triu(1)
+        future = mask.new_ones(before.shape[1], before.shape[1]).triu(1)
         for layer in self.decoder:
             steps = layer(steps, memory, tgt_mask=future, memory_key_padding_mask=~mask)
         return self.logits(self.norm(steps))
@@ -54,5 +54,6 @@ class Transformer(SequenceModel):
 def _with_positions(steps: Tensor) -> Tensor:
     """Attention by itself ignores order, so each step gets sines and cosines of its position."""
     _, length, n_units = steps.shape
-    angles = torch.arange(length)[:, None] * torch.logspace(0, -2.5, n_units // 2)
+    rates = torch.logspace(0, -2.5, n_units // 2, device=steps.device)
+    angles = torch.arange(length, device=steps.device)[:, None] * rates
     return steps + torch.cat([angles.sin(), angles.cos()], dim=1)

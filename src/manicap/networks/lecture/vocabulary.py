@@ -44,6 +44,10 @@ class Vocabulary:
         """(sentences, steps), padded."""
         return pad_sequence([self.encode(sentence) for sentence in sentences], batch_first=True)
 
+    def count(self, sentences: Iterable[str]) -> int:
+        """Their tokens, with each </s>."""
+        return sum(len(self.encode(sentence)) for sentence in sentences)
+
     def decode(self, numbers: Iterable[int]) -> str:
         return " ".join(self.tokens[number] for number in numbers if number > END)
 
