@@ -2,14 +2,17 @@
 
 import hashlib
 from collections.abc import Callable, Iterable
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
 from manicap.errors import InputError
 from manicap.speech.audio import find_audio, open_audio, read_audio
+from manicap.training.augment import Augmentation
 from manicap.training.split import Example
 
 _MEMORY = 2 << 30
@@ -78,6 +81,17 @@ class Features:
 
     def _hear(self, samples: np.ndarray) -> np.ndarray:
         return self._frontend(torch.from_numpy(samples)[None])[0].numpy()
+
+
+def speech_settings(
+    sets: Iterable[list[Example]], augmentation: Augmentation | None, noise: Noise | None
+) -> dict[str, Any]:
+    """What a task on speech records of its data and their treatment."""
+    return {
+        "augmentation": augmentation and asdict(augmentation),
+        "noise": noise is not None,
+        "data": data_digest(sets, noise),
+    }
 
 
 def data_digest(sets: Iterable[list[Example]], noise: Noise | None) -> str:

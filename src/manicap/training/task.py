@@ -1,12 +1,15 @@
 """What the training loop needs to know about a job."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
+from torch.nn.utils.rnn import pad_sequence
+
+from manicap.networks.placement import device_of
 
 
 class Task(ABC):
@@ -19,6 +22,8 @@ class Task(ABC):
     #: One of `manicap.networks.NETWORKS`, untrained.
     network: Any
     n_examples: int
+    #: Each example's length, if they differ.
+    lengths: Sequence[float] | None = None
     #: JSON values that determine the data and its treatment. A run resumes only if they are unchanged.
     settings: dict[str, Any]
     #: Names the run's folder when the user does not.
@@ -28,22 +33,33 @@ class Task(ABC):
     training_speakers: tuple[str, ...] = ()
     held_out_speakers: tuple[str, ...] = ()
 
+    @property
+    def device(self) -> torch.device:
+        """Where the loop has put the network, and so where its inputs must go."""
+        return device_of(self.network)
+
     def batches(self, n_batches: int, rng: np.random.Generator) -> list[np.ndarray]:
         """One epoch, as the indices of each batch's examples."""
-        return np.array_split(rng.permutation(self.n_examples), n_batches)
+        if self.lengths is None:
+            return np.array_split(rng.permutation(self.n_examples), n_batches)
+        # Like lengths waste little on padding, and some noise gives each epoch other neighbours.
+        order = np.argsort(np.asarray(self.lengths) * rng.uniform(1, 1.05, self.n_examples))
+        batches = np.array_split(order, n_batches)
+        return [batches[index] for index in rng.permutation(n_batches)]
 
     @abstractmethod
     def loss(self, batch: np.ndarray, rng: np.random.Generator) -> torch.Tensor:
         """The mean loss of these examples."""
+
+    def n_terms(self, batch: np.ndarray) -> int:
+        """What that loss is a mean over. Processes that share a batch weight their parts by it."""
+        return len(batch)
 
     @abstractmethod
     def errors(self) -> dict[str, float]:
         """Error rates on data that training never sees. Called in eval mode, without gradients."""
 
 
-def batches_by_length(lengths: ArrayLike, n_batches: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Like lengths waste little on padding, and some noise gives each epoch other neighbours."""
-    batches = np.array_split(
-        np.argsort(np.asarray(lengths) * rng.uniform(1, 1.05, np.size(lengths))), n_batches
-    )
-    return [batches[index] for index in rng.permutation(n_batches)]
+def padded(sequences: list[torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
+    """Sequences (steps, ...) as one batch with zeros after their ends, and their lengths."""
+    return pad_sequence(sequences, batch_first=True), torch.tensor([*map(len, sequences)])

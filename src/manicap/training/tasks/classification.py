@@ -2,20 +2,21 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
+from torch.nn.functional import cross_entropy, one_hot
 
 from manicap.errors import InputError
+from manicap.parallel import split
 from manicap.speech.corpus import Corpus
 from manicap.speech.text import counted
 from manicap.training.augment import Augmentation
 from manicap.training.balance import balance
-from manicap.training.features import Features, Noise, data_digest
+from manicap.training.features import Features, Noise, speech_settings
 from manicap.training.split import Example, by_speaker, by_utterance
 from manicap.training.task import Task
 
@@ -23,9 +24,9 @@ logger = logging.getLogger("manicap")
 
 _TEST_BATCH = 16
 LOSSES: dict[str, Callable[[torch.Tensor, torch.Tensor], torch.Tensor]] = {
-    "cross-entropy": partial(torch.nn.functional.cross_entropy, label_smoothing=0.1),
+    "cross-entropy": partial(cross_entropy, label_smoothing=0.1),
     "squared": lambda outputs, right: (
-        0.5 * (outputs - torch.eye(outputs.shape[1])[right]).square().sum(1).mean()
+        0.5 * (outputs - one_hot(right, outputs.shape[1])).square().sum(1).mean()
     ),
 }
 
@@ -86,8 +87,7 @@ class Classification(Task):
         self.training_speakers = tuple(sorted({e.speaker for e in self._training}))
         self.held_out_speakers, self.corpus = held_out, (test or corpus).path
         self.name = "-".join([corpus.path.resolve().stem, *heads])
-        digest = data_digest([self._training, *self._tests.values()], noise)
-        self.settings = {"augmentation": asdict(augmentation), "noise": noise is not None, "data": digest}
+        self.settings = speech_settings([self._training, *self._tests.values()], augmentation, noise)
         self.settings["loss"] = loss
         for head, examples in self._tests.items():
             logger.info(
@@ -105,22 +105,19 @@ class Classification(Task):
     def errors(self) -> dict[str, float]:
         errors = {}
         for head, examples in self._tests.items():
-            batches = (
-                examples[start : start + _TEST_BATCH] for start in range(0, len(examples), _TEST_BATCH)
-            )
             guesses = [
-                self._logits([self._features.clean(e) for e in batch])[head].argmax(1) for batch in batches
+                self._logits([self._features.clean(e) for e in examples[part]])[head].argmax(1)
+                for part in split(len(examples), _TEST_BATCH)
             ]
-            errors[f"{head}_error"] = int((torch.cat(guesses) != self._targets(examples, head)).sum()) / len(
-                examples
-            )
+            wrong = torch.cat(guesses) != self._targets(examples, head)
+            errors[f"{head}_error"] = int(wrong.sum()) / len(examples)
         return errors
 
     def _logits(self, features: list[np.ndarray]) -> dict[str, torch.Tensor]:
-        return self.network.from_features(torch.from_numpy(np.stack(features)))
+        return self.network.from_features(torch.from_numpy(np.stack(features)).to(self.device))
 
     def _targets(self, examples: list[Example], head: str) -> torch.Tensor:
-        return torch.tensor([self._classes[head][getattr(example, head)] for example in examples])
+        return torch.tensor([self._classes[head][getattr(e, head)] for e in examples], device=self.device)
 
 
 def _clips(corpus: Corpus, heads: Sequence[str], seconds: float) -> list[Example]:

@@ -11,7 +11,7 @@ from manicap.networks.lecture.rnn_lm import RNNLanguageModel
 from manicap.networks.lecture.vocabulary import END, PAD, Vocabulary
 from manicap.parallel import split
 from manicap.speech.text import counted
-from manicap.training.task import Task, batches_by_length
+from manicap.training.task import Task
 from manicap.training.texts import text_digest
 
 logger = logging.getLogger("manicap")
@@ -34,6 +34,7 @@ class Language(Task):
                 "No word occurs twice in this text. It needs more lines, with spaces between words."
             )
         self._training, self._test, self.n_examples = training, sorted(test, key=len), len(training)
+        self.lengths = [len(text) for text in training]
         self.settings = {"data": text_digest(training, test)}
         counts = torch.cat([vocabulary.encode(text) for text in training]).bincount(minlength=len(vocabulary))
         counts = torch.where(torch.arange(len(counts)) < END, 1e-6, counts.clamp(min=1))
@@ -45,17 +46,17 @@ class Language(Task):
             f"{counted(len(vocabulary.words), 'word')}, testing on {len(test):,}."
         )
 
-    def batches(self, n_batches: int, rng: np.random.Generator) -> list[np.ndarray]:
-        return batches_by_length([len(text) for text in self._training], n_batches, rng)
-
     def loss(self, batch: np.ndarray, rng: np.random.Generator) -> torch.Tensor:
         return self._surprises([self._training[index] for index in batch]).mean()
+
+    def n_terms(self, batch: np.ndarray) -> int:
+        return self.network.vocabulary.count(self._training[index] for index in batch)
 
     def errors(self) -> dict[str, float]:
         surprises = [self._surprises(self._test[part]) for part in split(len(self._test), _TEST_BATCH)]
         return {"perplexity": torch.cat(surprises).mean().exp().item(), "unigram_perplexity": self._unigram}
 
     def _surprises(self, sentences: list[str]) -> torch.Tensor:
-        tokens = self.network.vocabulary.batch(sentences)
+        tokens = self.network.vocabulary.batch(sentences).to(self.device)
         real = tokens != PAD
         return torch.nn.functional.cross_entropy(self.network(tokens)[real], tokens[real], reduction="none")

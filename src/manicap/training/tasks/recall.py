@@ -19,12 +19,16 @@ class Recall(Task):
         self._tests = [_tables(_N_TESTS, n_rows, rng) for n_rows in range(2, _MOST_ROWS + 1)]
 
     def loss(self, batch: np.ndarray, rng: np.random.Generator) -> torch.Tensor:
-        *inputs, answers = _tables(len(batch), int(rng.integers(2, _MOST_ROWS + 1)), rng)
-        return torch.nn.functional.cross_entropy(self.network(*inputs).mT, answers)
+        logits, answers = self._ask(_tables(len(batch), int(rng.integers(2, _MOST_ROWS + 1)), rng))
+        return torch.nn.functional.cross_entropy(logits.mT, answers)
 
     def errors(self) -> dict[str, float]:
-        wrong = [(self.network(*inputs).argmax(2) != answers).any(1) for *inputs, answers in self._tests]
+        wrong = [(logits.argmax(2) != answers).any(1) for logits, answers in map(self._ask, self._tests)]
         return {"recall_error": torch.cat(wrong).float().mean().item()}
+
+    def _ask(self, tables: list[torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
+        *inputs, answers = (texts.to(self.device) for texts in tables)
+        return self.network(*inputs), answers
 
 
 def _tables(count: int, n_rows: int, rng: np.random.Generator) -> list[torch.Tensor]:

@@ -3,22 +3,21 @@
 import logging
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import asdict
 from typing import Any
 
 import jiwer
 import numpy as np
 import torch
-from torch.nn.utils.rnn import pad_sequence
 
 from manicap.networks.lecture.sequence import SequenceModel
 from manicap.networks.lecture.vocabulary import PAD, Vocabulary, shifted
 from manicap.parallel import split
 from manicap.speech.text import counted
 from manicap.training.augment import Augmentation
-from manicap.training.features import Features, Noise, data_digest
+from manicap.training.features import Noise
 from manicap.training.split import Utterances
-from manicap.training.task import Task, batches_by_length
+from manicap.training.task import Task, padded
+from manicap.training.tasks.utterances import OnUtterances
 from manicap.training.texts import text_digest
 
 logger = logging.getLogger("manicap")
@@ -32,7 +31,6 @@ class _Sequences(Task):
 
     _training: list[tuple[Any, str]]
     _test: list[tuple[Any, str]]
-    _lengths: list[float]
 
     @abstractmethod
     def _steps(self, source: Any, rng: np.random.Generator | None) -> torch.Tensor:
@@ -41,14 +39,14 @@ class _Sequences(Task):
     @abstractmethod
     def _n_words(self, source: Any) -> int: ...
 
-    def batches(self, n_batches: int, rng: np.random.Generator) -> list[np.ndarray]:
-        return batches_by_length(self._lengths, n_batches, rng)
-
     def loss(self, batch: np.ndarray, rng: np.random.Generator) -> torch.Tensor:
         pairs = [self._training[index] for index in batch]
-        tokens = self.network.vocabulary.batch(sentence for _, sentence in pairs)
+        tokens = self.network.vocabulary.batch(sentence for _, sentence in pairs).to(self.device)
         logits = self.network.decode(*self._remember(pairs, rng), shifted(tokens))
         return torch.nn.functional.cross_entropy(logits.mT, tokens, ignore_index=PAD, label_smoothing=0.1)
+
+    def n_terms(self, batch: np.ndarray) -> int:
+        return self.network.vocabulary.count(self._training[index][1] for index in batch)
 
     def errors(self) -> dict[str, float]:
         pairs = sorted(self._test, key=lambda pair: self._n_words(pair[0]))
@@ -66,10 +64,7 @@ class _Sequences(Task):
         return errors
 
     def _remember(self, pairs: list[tuple[Any, str]], rng: np.random.Generator | None) -> Any:
-        inputs = [self._steps(source, rng) for source, _ in pairs]
-        return self.network.remember(
-            pad_sequence(inputs, batch_first=True), torch.tensor([*map(len, inputs)])
-        )
+        return self.network.remember(*padded([self._steps(source, rng) for source, _ in pairs]))
 
 
 class Translation(_Sequences):
@@ -86,7 +81,7 @@ class Translation(_Sequences):
         sources, targets = zip(*training, strict=True)
         self.network = build(Vocabulary.of(targets).words, Vocabulary.of(sources).words)
         self._training, self._test, self.n_examples = training, test, len(training)
-        self._lengths = [self._n_words(source) for source in sources]
+        self.lengths = [self._n_words(source) for source in sources]
         self.settings = {"data": text_digest(training, test)}
         logger.info(f"Training on {counted(len(training), 'sentence pair')}, testing on {len(test):,}.")
 
@@ -97,7 +92,7 @@ class Translation(_Sequences):
         return len(source.split())
 
 
-class Dictation(_Sequences):
+class Dictation(OnUtterances, _Sequences):
     """Speech to text. `build` makes the network from the words of the transcripts."""
 
     def __init__(
@@ -107,16 +102,12 @@ class Dictation(_Sequences):
         augmentation: Augmentation,
         noise: Noise | None,
     ) -> None:
-        self.network = build(Vocabulary.of(example.utterance.text for example in data.training).words)
+        words = Vocabulary.of(example.utterance.text for example in data.training).words
+        super().__init__(build(words), data, augmentation, noise)
         self._training, self._test = (
             [(e, e.utterance.text) for e in part] for part in (data.training, data.test)
         )
-        self._lengths = [example.utterance.duration for example in data.training]
-        self._features, self._augment = Features(self.network.features, None, noise), augmentation
-        self.n_examples, self.name, self.corpus = len(data.training), f"{data.name}-text", data.test_path
-        self.training_speakers, self.held_out_speakers = data.training_speakers, data.held_out
-        digest = data_digest([data.training, data.test], noise)
-        self.settings = {"augmentation": asdict(augmentation), "noise": noise is not None, "data": digest}
+        self._augment = augmentation
 
     def _steps(self, source: Any, rng: np.random.Generator | None) -> torch.Tensor:
         if rng is None:

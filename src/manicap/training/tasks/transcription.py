@@ -2,23 +2,24 @@
 
 import unicodedata
 from collections.abc import Callable
-from dataclasses import asdict
 
 import jiwer
 import numpy as np
 import torch
 
 from manicap.networks.deepspeech2 import CHARACTERS, DeepSpeech2
+from manicap.parallel import split
 from manicap.training.augment import Augmentation
-from manicap.training.features import Features, Noise, data_digest
+from manicap.training.features import Noise
 from manicap.training.split import Example, Utterances
-from manicap.training.task import Task, batches_by_length
+from manicap.training.task import padded
+from manicap.training.tasks.utterances import OnUtterances
 
 _TEST_BATCH = 64
 _PACE = 0.1
 
 
-class Transcription(Task):
+class Transcription(OnUtterances):
     """`build` makes the network from its characters: the paper's 29, and any others that the corpus uses."""
 
     def __init__(
@@ -34,34 +35,18 @@ class Transcription(Task):
             sorted({c for e in training for c in _spelling(e)} - set(CHARACTERS))
         )
         self._codes = {character: code for code, character in enumerate(characters)}
-        self._durations = np.array([example.utterance.duration for example in training])
-
-        self.network = build(characters)
-        self._features = Features(self.network.features, None, noise)
         self._augment = augmentation
-        self.n_examples = len(training)
-        self.training_speakers, self.held_out_speakers = data.training_speakers, data.held_out
-        self.name, self.corpus = f"{data.name}-text", data.test_path
-        self.settings = {
-            "augmentation": augmentation and asdict(augmentation),
-            "noise": noise is not None,
-            "data": data_digest([training, data.test], noise),
-        }
-
-    def batches(self, n_batches: int, rng: np.random.Generator) -> list[np.ndarray]:
-        return batches_by_length(self._durations, n_batches, rng)
+        super().__init__(build(characters), data, augmentation, noise)
 
     def loss(self, batch: np.ndarray, rng: np.random.Generator) -> torch.Tensor:
         examples = [self._training[index] for index in batch]
         features = [self._features.noisy(example, rng) for example in examples]
         if self._augment is not None:
             features = self._stretched(features, self._augment, rng)
-        spectrograms, lengths = _padded(features)
-        # Clips of one length need no masks.
-        logits = self.network.from_features(spectrograms, None if lengths.min() == lengths.max() else lengths)
+        logits, lengths = self._logits(features)
         targets = [[self._codes[character] for character in _spelling(example)] for example in examples]
         return torch.nn.functional.ctc_loss(
-            logits.log_softmax(2).transpose(0, 1),
+            logits.log_softmax(2).transpose(0, 1).cpu(),  # a GPU's gradient of this differs from run to run
             torch.tensor([code for target in targets for code in target]),
             self.network.output_lengths(lengths),
             torch.tensor([len(target) for target in targets]),
@@ -80,16 +65,19 @@ class Transcription(Task):
 
     def errors(self) -> dict[str, float]:
         guesses = []
-        for start in range(0, len(self._test), _TEST_BATCH):
-            spectrograms, lengths = _padded(
-                [self._features.clean(e) for e in self._test[start : start + _TEST_BATCH]]
-            )
-            guesses += self.network.decode(self.network.from_features(spectrograms, lengths), lengths)
+        for part in split(len(self._test), _TEST_BATCH):
+            guesses += self.network.decode(*self._logits([self._features.clean(e) for e in self._test[part]]))
         truths = [_spelling(example) for example in self._test]
         return {
             "word_error": float(jiwer.wer(truths, guesses)),
             "character_error": float(jiwer.cer(truths, guesses)),
         }
+
+    def _logits(self, features: list[np.ndarray]) -> tuple[torch.Tensor, torch.Tensor]:
+        """Those of each clip, and the frames of its spectrogram."""
+        frames, lengths = padded([torch.from_numpy(clip).T for clip in features])
+        masked = None if lengths.min() == lengths.max() else lengths  # clips of one length need no masks
+        return self.network.from_features(frames.to(self.device).mT, masked), lengths
 
 
 def _spelling(example: Example) -> str:
@@ -98,8 +86,3 @@ def _spelling(example: Example) -> str:
     return " ".join(
         "".join(" " if c != "'" and unicodedata.category(c)[0] == "P" else c for c in text).split()
     )
-
-
-def _padded(features: list[np.ndarray]) -> tuple[torch.Tensor, torch.Tensor]:
-    clips = torch.nn.utils.rnn.pad_sequence([torch.from_numpy(clip).T for clip in features], batch_first=True)
-    return clips.transpose(1, 2), torch.tensor([clip.shape[1] for clip in features])
