@@ -31,3 +31,29 @@ def n_parameters(network):
 def same_weights(first, second):
     theirs = second.state_dict()
     return all(torch.equal(tensor, theirs[name]) for name, tensor in first.state_dict().items())
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
+
+
+def distance(first, second):
+    """Between two networks' weights."""
+    first, second = (torch.nn.utils.parameters_to_vector(n.parameters()).detach() for n in (first, second))
+    return float((first - second).norm())
+
+
+def uses(network):
+    """What each of a network's own methods answers."""
+    clips = noise(2, 8000).numpy()
+    if hasattr(network, "classify"):
+        return network.classify(clips)
+    if hasattr(network, "recall"):
+        return network.recall("b", {"a": 1, "b": 2})
+    if hasattr(network, "sample"):
+        return network.sample("the"), round(network.log_probability("the cat"), 2)
+    reads = getattr(network, "source", None)
+    answer = network.translate("the cat", beam=2) if reads else network.transcribe(clips)
+    if hasattr(network, "attention_weights"):
+        return answer, network.attention_weights("the cat" if reads else clips[0])[0]
+    return answer

@@ -11,10 +11,11 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
-from manicap.errors import InputError
+from manicap.errors import InputError, ManicapError
 from manicap.networks.catalog import NETWORKS, name_of
 
 FORMAT = 1
+_REMEDY = "Copy it again, or delete it: the other checkpoints of its run do not need it."
 
 
 @dataclass(frozen=True)
@@ -98,21 +99,31 @@ def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], facts: Mappin
     """Write tensors and JSON facts so that a kill or a power cut leaves the old file or the whole new one."""
     metadata = {"manicap": json.dumps({"format": FORMAT, **facts})}
     partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        file.write(save({name: tensor.contiguous() for name, tensor in tensors.items()}, metadata))
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    # On a GPU, a recurrent layer's weights are views of one buffer, which safetensors may refuse.
+    own = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
+    try:
+        with partial.open("wb") as file:
+            file.write(save(own, metadata))
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise ManicapError(
+            f"Cannot write {path} ({error.strerror}). What was saved before is kept: make room for "
+            f"{sum(tensor.nbytes for tensor in own.values()) / 1e6:,.1f} MB or more, and run the same again."
+        ) from error
+    finally:
+        partial.unlink(missing_ok=True)
 
 
-def read_facts(path: Path) -> dict[str, Any]:
-    """The facts that `write_tensors` stored."""
+def read_facts(path: Path, *, remedy: str = _REMEDY) -> dict[str, Any]:
+    """The facts that `write_tensors` stored. `remedy` says what to do about a damaged file."""
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
     except (SafetensorError, OSError) as error:
         raise InputError(
-            f"Cannot read {path}: it is damaged, or not a safetensors file ({error})."
+            f"Cannot read {path}: it is damaged, or not a safetensors file ({error}). {remedy}"
         ) from error
     try:
         facts = json.loads(metadata["manicap"])

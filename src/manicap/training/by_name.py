@@ -14,6 +14,7 @@ from manicap.networks.sizes import check_width
 from manicap.speech.corpus import Corpus
 from manicap.training import setups
 from manicap.training.loop import fit
+from manicap.training.processes import Processes
 from manicap.training.recipes import PAPER, lengthened, recipe_for
 from manicap.training.run import Run
 
@@ -39,6 +40,7 @@ def train(
     alignments: str | Path | None = None,
     out: str | Path | None = None,
     rng: Seed = 0,
+    device: str = "auto",
 ) -> Run:
     """Train one of `manicap.networks.NETWORKS` on a corpus, a text file, or else on generated data.
 
@@ -53,31 +55,44 @@ def train(
         test: other data to take error rates on.
         noise: a folder of background sounds.
         out: where checkpoints go. The same call again resumes an interrupted run or returns a finished one.
+        device: "cpu", "cuda" or "cuda:1". By default a GPU if there is one.
     """
-    tasks = setups.TASKS[check_choice("network", network, NETWORKS)]
-    task = check_choice(f"task for {network}", task or setups.usual_task(tasks, corpus), tasks)
-    check_choice(f"recipe for {network}", recipe, ["small", "paper"][: 1 + (network in PAPER)])
-    if activation == "step":
-        raise InputError(
-            "A step unit's gradient is zero wherever it has one, so gradient descent cannot train it. "
-            "Use sigmoid, its smooth form, or hinge."
-        )
-    overrides: dict[str, Any] = {"epochs": epochs, "batch_size": batch_size, "learning_rate": learning_rate}
-    updates = recipe_for(network, check_width(width), recipe == "paper", optimizer)
-    updates = replace(updates, **_given(overrides))
+    # What the main process generates or aligns, the others then find on disk.
+    with Processes(device).main_first():
+        tasks = setups.TASKS[check_choice("network", network, NETWORKS)]
+        task = check_choice(f"task for {network}", task or setups.usual_task(tasks, corpus), tasks)
+        check_choice(f"recipe for {network}", recipe, ["small", "paper"][: 1 + (network in PAPER)])
+        if activation == "step":
+            raise InputError(
+                "A step unit's gradient is zero wherever it has one, so gradient descent cannot train it. "
+                "Use sigmoid, its smooth form, or hinge."
+            )
+        overrides: dict[str, Any] = {
+            "epochs": epochs,
+            "batch_size": batch_size,
+            "learning_rate": learning_rate,
+        }
+        updates = recipe_for(network, check_width(width), recipe == "paper", optimizer)
+        updates = replace(updates, **_given(overrides))
 
-    # Separate streams, so that every task and width holds out the same speakers.
-    for_speakers, for_examples, for_weights, for_order = as_generator(rng).spawn(4)
-    shape = _accepted(network, NETWORKS[network], activation=activation, cell=cell)
-    build = partial(NETWORKS[network], width=width, rng=for_weights, **shape)
-    options = {"clip_seconds": clip_seconds, "held_out": held_out, "noise": noise, "alignments": alignments}
-    options = _accepted(
-        f"{network} on this task", tasks[task], corpus=corpus, test=test, loss=loss, **options
-    )
-    job = tasks[task](setups.Setting(build, task, recipe == "paper", for_speakers, for_examples), **options)
-    return fit(
-        job, updates if epochs else lengthened(updates, network, job.n_examples), out=out, rng=for_order
-    )
+        # Separate streams, so that every task and width holds out the same speakers.
+        for_speakers, for_examples, for_weights, for_order = as_generator(rng).spawn(4)
+        shape = _accepted(network, NETWORKS[network], activation=activation, cell=cell)
+        build = partial(NETWORKS[network], width=width, rng=for_weights, **shape)
+        options = {
+            "clip_seconds": clip_seconds,
+            "held_out": held_out,
+            "noise": noise,
+            "alignments": alignments,
+        }
+        options = _accepted(
+            f"{network} on this task", tasks[task], corpus=corpus, test=test, loss=loss, **options
+        )
+        job = tasks[task](
+            setups.Setting(build, task, recipe == "paper", for_speakers, for_examples), **options
+        )
+    updates = updates if epochs else lengthened(updates, network, job.n_examples)
+    return fit(job, updates, out=out, rng=for_order, device=device)
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
@@ -19,6 +20,7 @@ from manicap.networks.lecture.mlp import perceptron
 from manicap.networks.lecture.rnn_lm import RNNLanguageModel
 from manicap.networks.lecture.sequence import SequenceModel
 from manicap.networks.loading import load
+from manicap.networks.placement import device_of
 from manicap.networks.sizes import check_clip_seconds
 from manicap.speech.audio import SAMPLE_RATE
 from manicap.study.tables import to_rows
@@ -57,7 +59,9 @@ class Cost:
         table = self.layers.set_index("layer").rename_axis(None)
         table.loc["total"] = table.sum()
         table.columns = ["parameters", "forward ops", "backward ops", "output bytes", "saved bytes"]
-        where = f"at {self.flops:.3g} FLOPS" if self.flops else f"on this machine, in batches of {_BATCH}"
+        where = (
+            f"at {self.flops:.3g} FLOPS" if self.flops else f"on this machine's CPU, in batches of {_BATCH}"
+        )
         return (
             f"For {self.example}. A multiply-add is two operations.\n"
             f"{table.map('{:,}'.format).to_string()}\n\n"
@@ -86,7 +90,7 @@ def cost(
         example: the module's arguments for a batch of one.
         seconds: the length of a clip; by default the network's own, or 2.
         n_examples, hours: the amount of data to give the time for. By default 1,000 examples.
-        flops: operations a second. By default, the time is measured on this machine.
+        flops: operations a second. By default, the time is measured on this machine's CPU.
         n_layers, n_units: with "mlp", cost the lecture's S layers of T units on T inputs instead.
     """
     for name, value in {"n_examples": n_examples, "hours": hours, "flops": flops}.items():
@@ -95,11 +99,13 @@ def cost(
     if n_layers is not None or n_units is not None:
         network, example = _plain_perceptron(network, n_layers, n_units)
     model = network if isinstance(network, nn.Module) else load(network)
+    if device_of(model).type == "cuda":  # cuDNN hides a recurrent layer's products from the count
+        model = deepcopy(model).cpu()
     if example is None:
         inputs, described, seconds = _example(model, seconds)
     else:
         arguments = example if isinstance(example, list | tuple) else [example]
-        inputs, described, seconds = [*map(torch.as_tensor, arguments)], "one example", None
+        inputs, described, seconds = [torch.as_tensor(each).cpu() for each in arguments], "one example", None
     if hours is not None:
         if seconds is None or n_examples is not None:
             raise InputError("hours is for networks that hear speech, and takes the place of n_examples.")

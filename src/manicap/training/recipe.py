@@ -45,6 +45,9 @@ class Recipe:
     def build_optimizer(self, weights: Iterable[torch.Tensor]) -> torch.optim.Optimizer:
         return _OPTIMIZERS[self.optimizer](weights, self.weight_decay)
 
+    def steps_per_epoch(self, n_examples: int) -> int:
+        return math.ceil(n_examples / self.batch_size)
+
     def rate(self, step: int, steps_per_epoch: int) -> float:
         """The learning rate of a step, counted from 0."""
         if self.anneal is not None:

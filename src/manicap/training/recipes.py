@@ -55,7 +55,7 @@ def recipe_for(network: str, width: float, paper: bool, optimizer: str | None) -
 def lengthened(recipe: Recipe, network: str, n_examples: int) -> Recipe:
     """Aligning an output with its input takes some number of steps to learn, however few the examples."""
     steps = _STEPS_TO_ALIGN if _SMALL[network][1] is _SEQUENCES else 0
-    return replace(recipe, epochs=max(recipe.epochs, -(-steps // -(-n_examples // recipe.batch_size))))
+    return replace(recipe, epochs=max(recipe.epochs, -(-steps // recipe.steps_per_epoch(n_examples))))
 
 
 def clip_augmentation(task: str, isolated: bool, seconds: float, paper: bool) -> Augmentation:

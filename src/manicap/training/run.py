@@ -55,10 +55,9 @@ def shown(name: str, value: float) -> str:
 @contextmanager
 def opened(folder: str | Path, settings: Mapping[str, Any]) -> Iterator[Path]:
     """Claim a folder that is new, or that holds a run with these very settings."""
-    text = json.dumps({"format": FORMAT, **settings}, indent=2)
     with claimed(folder) as folder:
         if (folder / RUN_FILE).exists():
-            if changes := _changes(folder / RUN_FILE, json.loads(text)):
+            if changes := _changes(folder / RUN_FILE, settings):
                 raise InputError(
                     f"{folder} holds another run, which is kept. It differs in {'; '.join(changes)}. "
                     "Choose another folder, or delete this one."
@@ -66,17 +65,32 @@ def opened(folder: str | Path, settings: Mapping[str, Any]) -> Iterator[Path]:
         elif any(folder.glob("*.safetensors")):
             raise InputError(f"{folder} already holds networks, but no {RUN_FILE}. Choose another folder.")
         else:
-            write_atomically(folder / RUN_FILE, text + "\n")
+            write_atomically(folder / RUN_FILE, _as_json(settings))
         yield folder
 
 
-def _changes(path: Path, wanted: dict[str, Any]) -> list[str]:
+def joined(folder: str | Path, settings: Mapping[str, Any]) -> Path:
+    """The folder that the main process has opened, which must hold this process's run too."""
+    folder = Path(folder).expanduser()
+    if not (folder / RUN_FILE).exists() or _changes(folder / RUN_FILE, settings):
+        raise InputError(
+            f"This process does not find its run in {folder}. All the processes need the same folder, "
+            "data, options and seed."
+        )
+    return folder
+
+
+def _as_json(settings: Mapping[str, Any]) -> str:
+    return json.dumps({"format": FORMAT, **settings}, indent=2) + "\n"
+
+
+def _changes(path: Path, settings: Mapping[str, Any]) -> list[str]:
     try:
         stored = dict(json.loads(path.read_bytes()))
     except (ValueError, TypeError):
         return [f"a {RUN_FILE} that manicap cannot read"]
     return [
         key if key == "data" or isinstance(new, dict | list) else f"{key} ({old} there, {new} now)"
-        for key, new in wanted.items()
+        for key, new in json.loads(_as_json(settings)).items()
         if (old := stored.get(key)) != new
     ]

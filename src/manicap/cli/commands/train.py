@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from manicap.cli.options import Format, OutputFormat, Seed
+from manicap.cli.options import Device, Format, OutputFormat, Seed
 from manicap.cli.output import print_table
 
 _BY_RECIPE = "by the recipe"
@@ -86,6 +86,7 @@ def train(
         Option(metavar="FOLDER", help="Where checkpoints go. By default in runs/. The same command resumes."),
     ] = None,
     seed: Seed = 0,
+    device: Device = "auto",
     format: Format = OutputFormat.table,
 ) -> None:
     """Train a network, keeping checkpoints from before, during and after."""
@@ -111,7 +112,10 @@ def train(
         alignments=alignments,
         out=out,
         rng=seed,
+        device=device,
     )
+    if not training.processes.is_main():
+        return
     summary = repr(run)
     if run.corpus:
         measure = [
