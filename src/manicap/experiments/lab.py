@@ -64,6 +64,7 @@ class Lab:
     test: Sequence[str | Path] = ()
     noise: str | Path | None = None
     rng: int = 0
+    device: str = "auto"
 
     def __post_init__(self) -> None:
         self._corpora: dict[str, Corpus] = {}
@@ -148,7 +149,9 @@ class Lab:
     def _train(self, name: str, network: str, role: str, **options: Any) -> Run:
         if name not in self._runs:
             out = self.folder / "runs" / name
-            self._runs[name] = train(network, self.corpus(role), **options, out=out, rng=self.rng)
+            self._runs[name] = train(
+                network, self.corpus(role), **options, out=out, rng=self.rng, device=self.device
+            )
         return self._runs[name]
 
     def _unheard(self, role: str, run: Run) -> Corpus:
@@ -162,4 +165,6 @@ class Lab:
 
     def _measure(self, name: str, run: Run, corpus: Corpus, **options: Any) -> None:
         out = self.folder / "studies" / name
-        self._studies[name] = measure_speech(run.folder, corpus, **options, rng=self.rng, out=out)
+        self._studies[name] = measure_speech(
+            run.folder, corpus, **options, rng=self.rng, out=out, device=self.device
+        )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from manicap.data.devices import check_device
 from manicap.errors import InputError, check_choice
 from manicap.experiments.lab import SCALES, Lab, Scale
 from manicap.experiments.speech_models import as_items
@@ -40,6 +41,7 @@ def reproduce(
     noise: str | Path | None = None,
     out: str | Path = "reproduction",
     rng: int = 0,
+    device: str = "auto",
 ) -> pd.DataFrame:
     """Run some of the paper's experiments, by default all, and return its claims beside what was found.
 
@@ -52,7 +54,9 @@ def reproduce(
         test: corpora to measure Deep Speech 2 on. By default, the speakers held out from `sentences`.
         noise: a folder of background sounds to train the CNNs over.
         out: gets each experiment's figures and claims, and the networks and studies that they share.
+        device: where networks are trained, run and measured, as for `measure_speech`.
     """
+    check_device(device)
     names = _chosen(experiments)
     sizes = scale if isinstance(scale, Scale) else SCALES[check_choice("scale", scale, SCALES)]
     tests = [test] if isinstance(test, str | Path) else list(test)
@@ -61,7 +65,7 @@ def reproduce(
             raise InputError(f"There is no file or folder {path}.")
     claims = []
     with claimed(out) as folder:
-        lab = Lab(folder, sizes, words, sentences, tests, noise, rng)
+        lab = Lab(folder, sizes, words, sentences, tests, noise, rng, device)
         for number, name in enumerate(names, 1):
             logger.info(f"Experiment {number} of {len(names)}: {name}.")
             module = f"paper.{name.replace('-', '_')}" if name in EXPERIMENTS else name

@@ -14,6 +14,7 @@ from typing import Any
 from manicap.capture.reduce import REDUCTIONS
 from manicap.data.arrays import Seed, as_generator
 from manicap.data.cells import Cell, Cells
+from manicap.data.devices import check_device
 from manicap.errors import InputError
 from manicap.experiments.speech_models import Model, as_items, chosen_layers, open_model
 from manicap.experiments.speech_passes import Pass, is_stored, plan_passes, store, stored_cells
@@ -51,6 +52,7 @@ def measure_speech(
     rng: Seed = 0,
     out: str | Path | None = None,
     n_jobs: int | None = None,
+    device: str = "auto",
     **options: Any,
 ) -> Results:
     """Choose clips from a corpus, run a network on them, and measure each layer: `manicap speech`.
@@ -68,8 +70,11 @@ def measure_speech(
         epochs: which checkpoints of a run to measure, such as [0, "last"]. By default all.
         untrained: add the network with random weights, as epoch 0.
         out: a folder for the results, from which an interrupted run resumes.
-        options: passed to `analyze`, such as `measures`, `control` and `n_draws`.
+        device: "cpu", "cuda" or "cuda:1", for the network and the measures. By default the network runs on
+            a GPU if there is one, and `analyze` chooses for itself.
+        options: passed to `analyze`, such as `measures`, `control`, `n_draws` and `scheduler`.
     """
+    device = check_device(device)
     wanted = _wanted_sets(by, only)
     reduces = _wanted_reductions(reduce, list(wanted))
     if not (isinstance(step_ms, Real) and 0 <= step_ms < float("inf")):
@@ -98,7 +103,7 @@ def measure_speech(
         **({"step_unit": "ms"} if any(how == "steps" for _, how in sets) else {}),
         **options.pop("settings", {}),
     }
-    return _measure(opened, passes, out, settings=settings, rng=seed, n_jobs=n_jobs, **options)
+    return _measure(opened, passes, out, settings=settings, rng=seed, n_jobs=n_jobs, device=device, **options)
 
 
 def _wanted_sets(by: Any, only: object) -> dict[str, ClipSet | None]:
@@ -183,7 +188,7 @@ def _measure(model: Model, passes: list[Pass], out: str | Path | None, **options
                         logger.info(f"Reusing the activations for {what}.")
                     else:
                         logger.info(f"Running the network on {what}.")
-                        store(network(), work, scratch / name, options["n_jobs"])
+                        store(network(), work, scratch / name, options["n_jobs"], options["device"])
                     found += stored_cells(work, scratch / name, stage.epoch)
             order = [reading.name for work in passes for reading in work.readings]
             return Cells(sorted(found, key=lambda cell: order.index(str(cell.key.manifolds))))

@@ -23,6 +23,7 @@ from manicap.data.cloud import MAX_GRAM_POINTS
 from manicap.data.manifolds import Manifolds
 from manicap.errors import InputError
 from manicap.networks.contract import SpeechNetwork
+from manicap.networks.placement import choose_device, device_of, placed
 from manicap.parallel import thread_map
 from manicap.speech.audio import SAMPLE_RATE
 from manicap.speech.clips import Clip, ClipSet, read_clips
@@ -91,7 +92,7 @@ def is_stored(folder: Path) -> bool:
     return (folder / "index.json").exists()
 
 
-def store(network: SpeechNetwork, work: Pass, folder: Path, n_jobs: int | None) -> None:
+def store(network: SpeechNetwork, work: Pass, folder: Path, n_jobs: int | None, device: str) -> None:
     """Write an array for each cell, and last the index that marks the pass as finished."""
     n_clips, n_samples = work.audio.shape
     reduces = {reading.reduce: reading.reduce for reading in work.readings}
@@ -101,19 +102,24 @@ def store(network: SpeechNetwork, work: Pass, folder: Path, n_jobs: int | None) 
         for layer in work.layers
         if axes[layer] is not None
     }
-    extracted = extract(
-        network,
-        torch.from_numpy(work.audio),
-        dict.fromkeys(reduces, range(n_clips)),
-        layers=work.layers,
-        reduce=reduces,
-        time_axis=axes,
-        steps={layer: _steps(times[layer], work.step_ms) for layer in times} if "steps" in reduces else None,
-        batch_size=max(1, _BATCH_SECONDS * SAMPLE_RATE // n_samples),
-        batch_axis=0,
-        forward=partial(_forward_until, network, work.layers[-1]),
-        n_jobs=n_jobs,
-    )
+    home = device_of(network)  # a network that its user has put on a GPU stays there
+    place = home if device == "auto" and home.type != "cpu" else choose_device(device)
+    with placed(network, place, tf32=False):
+        extracted = extract(
+            network,
+            torch.from_numpy(work.audio),
+            dict.fromkeys(reduces, range(n_clips)),
+            layers=work.layers,
+            reduce=reduces,
+            time_axis=axes,
+            steps={layer: _steps(times[layer], work.step_ms) for layer in times}
+            if "steps" in reduces
+            else None,
+            batch_size=max(1, _BATCH_SECONDS * SAMPLE_RATE // n_samples),
+            batch_axis=0,
+            forward=partial(_forward_until, network, work.layers[-1]),
+            n_jobs=n_jobs,
+        )
     folder.mkdir(parents=True, exist_ok=True)
 
     def save(number: int) -> dict[str, Any]:

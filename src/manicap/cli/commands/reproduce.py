@@ -39,6 +39,7 @@ def reproduce(
         Path, Option(metavar="FOLDER", help="Where figures and networks go. The same command resumes.")
     ] = Path("reproduction"),
     seed: options.Seed = 0,
+    device: options.Device = "auto",
     format: options.Format = options.OutputFormat.table,
 ) -> None:
     """Run the paper's experiments, draw their figures, and say which of its claims held."""
@@ -51,6 +52,7 @@ def reproduce(
         noise=noise,
         out=out,
         rng=seed,
+        device=device,
     )
     print_table(claims, "\n".join(_described(**row) for row in claims.to_dict("records")), format)
 

@@ -80,6 +80,8 @@ def speech(
     n_draws: options.NDraws = None,
     seed: options.Seed = 0,
     n_jobs: options.NJobs = None,
+    device: options.Device = "auto",
+    scheduler: options.Scheduler = None,
     out: options.Out = None,
     format: options.Format = options.OutputFormat.table,
 ) -> None:
@@ -105,6 +107,8 @@ def speech(
         n_draws=n_draws,
         rng=seed,
         n_jobs=n_jobs,
+        device=device,
+        scheduler=scheduler,
         out=out,
     )
     print_results(results, format)
