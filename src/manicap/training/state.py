@@ -1,6 +1,6 @@
 """What a stopped run needs in order to go on. Not accelerate's save_state, which pickles the optimiser."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -44,4 +44,4 @@ def restore_state(folder: Path, network: nn.Module, optimizer: torch.optim.Optim
     network.load_state_dict(parts.pop("network"))
     state = {int(index): part for index, part in parts.items()}
     optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
-    return Position(**{field.name: facts.get(field.name) for field in fields(Position)})
+    return Position(facts["step"], facts["epoch_loss"], facts.get("first_loss"))

@@ -8,8 +8,14 @@ _NEAR, _FAR = 200, 600  # milliseconds from the centre of the word
 
 
 def run(lab: Lab) -> Outcome:
-    options = {"reduce": "steps", "step_ms": lab.scale.step_ms, "measures": "meanfield", "control": False}
-    results = lab.deepspeech2_study("steps", epochs="0,last", **options)
+    results = lab.deepspeech2_study(
+        "steps",
+        epochs="0,last",
+        reduce="steps",
+        step_ms=lab.scale.step_ms,
+        measures="meanfield",
+        control=False,
+    )
     peaks, found = [], []
     for epoch in (0, "last"):
         by_step = cells(results, epoch=epoch, layer=FINAL["deepspeech2"]).set_index("step")[CAPACITY]
