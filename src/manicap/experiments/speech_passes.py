@@ -23,11 +23,12 @@ from manicap.data.cloud import MAX_GRAM_POINTS
 from manicap.data.manifolds import Manifolds
 from manicap.errors import InputError
 from manicap.networks.contract import SpeechNetwork
-from manicap.networks.placement import choose_device, device_of, placed
+from manicap.networks.placement import device_of, network_device, placed
 from manicap.parallel import thread_map
 from manicap.speech.audio import SAMPLE_RATE
 from manicap.speech.clips import Clip, ClipSet, read_clips
 from manicap.study.folder import write_atomically
+from manicap.tensors import to_host
 
 _BATCH_SECONDS = 16
 
@@ -103,7 +104,7 @@ def store(network: SpeechNetwork, work: Pass, folder: Path, n_jobs: int | None, 
         if axes[layer] is not None
     }
     home = device_of(network)  # a network that its user has put on a GPU stays there
-    place = home if device == "auto" and home.type != "cpu" else choose_device(device)
+    place = home if device == "auto" and home.type != "cpu" else network_device(device)
     with placed(network, place, tf32=False):
         extracted = extract(
             network,
@@ -118,6 +119,7 @@ def store(network: SpeechNetwork, work: Pass, folder: Path, n_jobs: int | None, 
             batch_size=max(1, _BATCH_SECONDS * SAMPLE_RATE // n_samples),
             batch_axis=0,
             forward=partial(_forward_until, network, work.layers[-1]),
+            device=device,
             n_jobs=n_jobs,
         )
     folder.mkdir(parents=True, exist_ok=True)
@@ -134,7 +136,9 @@ def store(network: SpeechNetwork, work: Pass, folder: Path, n_jobs: int | None, 
         np.save(folder / f"{number}.npy", points)
         return entry | {"n_features": manifolds.n_features, "n_bytes": points.nbytes}
 
-    write_atomically(folder / "index.json", json.dumps(thread_map(save, range(len(extracted.cells)), n_jobs)))
+    # A card has room for one cell's inner products at a time.
+    index = thread_map(save, range(len(extracted.cells)), n_jobs if place.type == "cpu" else 1)
+    write_atomically(folder / "index.json", json.dumps(index))
 
 
 def stored_cells(work: Pass, folder: Path, epoch: float | None) -> Iterator[Cell]:
@@ -169,8 +173,8 @@ def _compact(manifolds: Manifolds, n_jobs: int | None) -> np.ndarray:
     if 2 * n_points < width and n_points <= MAX_GRAM_POINTS:
         # Points that have no such coordinates are kept, so that the measures say what is wrong with them.
         with suppress(InputError):
-            return manifolds.cloud().factor(n_jobs).of_cell(0)
-    return manifolds.points
+            return to_host(manifolds.cloud(manifolds.points.device).factor(n_jobs).of_cell(0))
+    return to_host(manifolds.points)
 
 
 class _Reached(Exception):

@@ -6,7 +6,7 @@ from contextlib import contextmanager, nullcontext
 import torch
 from torch import nn
 
-from manicap.data.devices import check_device
+from manicap.data.devices import TORCH_ON_CPU, check_device
 from manicap.errors import InputError
 
 
@@ -14,10 +14,10 @@ def device_of(network: nn.Module) -> torch.device:
     return next((weights.device for weights in network.parameters()), torch.device("cpu"))
 
 
-def choose_device(device: str) -> torch.device:
+def network_device(device: str) -> torch.device:
     """For a network, "auto" is a GPU whenever there is one."""
     if (name := check_device(device)) != "auto":
-        return torch.device(name)
+        return torch.device("cpu" if name == TORCH_ON_CPU else name)
     return torch.device(f"cuda:{torch.cuda.current_device()}" if torch.cuda.is_available() else "cpu")
 
 

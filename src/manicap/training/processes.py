@@ -14,7 +14,7 @@ import torch
 from torch import distributed, nn
 
 from manicap.errors import InputError
-from manicap.networks.placement import choose_device
+from manicap.networks.placement import network_device
 from manicap.training.shared_norms import shared_norms
 
 # The others wait while the main process aligns a corpus or takes error rates. NCCL's own limit is 10 minutes.
@@ -30,7 +30,7 @@ class Processes:
     """This process's place among them. All must make the same calls in the same order."""
 
     def __init__(self, device: str) -> None:
-        self.device, self.index, self.count = choose_device(device), 0, 1
+        self.device, self.index, self.count = network_device(device), 0, 1
         if _launched():
             if device not in ("auto", "cuda") and self.device.index:
                 raise InputError(
