@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from distributed import LocalCluster
 from support.corpora import save_encoder
 
 import manicap as mc
@@ -191,3 +192,22 @@ def test_wav2vec2_gives_the_reference_activations(shared):
         ours, theirs = found[layer].points, reference[layer].astype(np.float32)
         distances = np.linalg.norm(ours[:, None] - theirs, axis=2).min(1) / np.linalg.norm(ours, axis=1)
         assert np.sum(distances < 0.002) >= 4, distances
+
+
+def test_the_command_measures_on_a_cluster_and_gives_the_local_numbers(cli, run, words):
+    command = [
+        "speech",
+        run,
+        words.path,
+        "--layers",
+        "norm*",
+        "--measures",
+        "total_dimension",
+        "--format",
+        "csv",
+    ]
+    where = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **where) as cluster:
+        remote = cli(*command, "--scheduler", cluster.scheduler_address)
+        assert cluster.scheduler.n_tasks > 0
+    assert remote.status == 0 and remote.out == cli(*command).out
