@@ -14,14 +14,14 @@ def short_report(monkeypatch):
 
 @pytest.fixture
 def before_measure(monkeypatch):
-    """`before_measure(name, hook)` calls `hook(manifolds)` each time that a study runs that measure."""
+    """`before_measure(name, hook)` calls `hook(stack)` each time that a study runs that measure."""
 
     def install(name, hook):
         measure = MEASURES[name]
 
-        def function(manifolds, **options):
-            hook(manifolds)
-            return measure.function(manifolds, **options)
+        def function(stack, **options):
+            hook(stack)
+            return measure.function(stack, **options)
 
         monkeypatch.setitem(MEASURES, name, replace(measure, function=function))
 

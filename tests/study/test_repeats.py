@@ -13,7 +13,7 @@ def test_repeats_average_the_same_samples_of_every_layer(before_measure):
     results = mc.analyze(data, n_manifolds=5, n_points=3, repeats=4, n_draws=20, n_jobs=1)
 
     def rows(sample, whole):
-        return tuple(np.flatnonzero(np.isin(whole.points[:, 0], sample.points[:, 0])))
+        return tuple(np.flatnonzero(np.isin(whole.points[:, 0], sample.cloud.points[0, :, 0])))
 
     chosen = [rows(sample, data["layer0"]) for sample in samples[:4]]
     assert chosen == [rows(sample, data["layer1"]) for sample in samples[4:]]

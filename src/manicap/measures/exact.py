@@ -117,8 +117,7 @@ class _Draws:
 
     def _next(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         signs = random_dichotomies(self._stack, count, self._for_signs)
-        width = min(self._stack.cloud.shape[1:])
-        return signs, self._for_targets.standard_normal((count, width))
+        return signs, self._for_targets.standard_normal(signs.shape)  # enough for any rank
 
     def _targets(self, normals: np.ndarray, cells: np.ndarray) -> Array:
         """A projection scales with its target, so fixing ‖t‖² at its mean removes noise and adds no bias."""
