@@ -21,7 +21,7 @@ def test_the_command_prints_a_table_and_writes_the_folder(cli, file, tmp_path):
     (line,) = [line for line in run.out.splitlines() if line.startswith("[bold]v1")]
     assert float(line.split()[2]) == pytest.approx(mc.capacity(clusters(0)).capacity, abs=0.005)
     assert "Could not measure layer 'dead'" in run.err
-    assert "'Session' (24)" in run.err
+    assert "'Session' (a list of 24" in run.err
     assert (tmp_path / "out" / "results.csv").read_text() == mc.analyze(file).to_csv()
     assert "[bold]v1" in (tmp_path / "out" / "report.html").read_text()
     assert "[bold]v1" in mc.Results.load(tmp_path / "out")._repr_html_()
@@ -47,7 +47,7 @@ def test_json_has_a_row_for_each_labelling_and_layer(cli, file, labels):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        ("--labels word", "no array called 'word'"),
+        ("--labels word", "no column or variable called 'word'"),
         ("--measures size", "Choose from"),
         ("--repeats 3", "--n-points"),
     ],

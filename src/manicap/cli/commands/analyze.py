@@ -1,7 +1,7 @@
 """`manicap analyze`: measure the activations or recordings in a file."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -10,16 +10,38 @@ from manicap.cli import options
 from manicap.cli.output import print_results
 
 
+def _reading(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help, rich_help_panel="Reading the file")
+
+
+def _names(help: str) -> Any:
+    return _reading("NAMES", f"{help} Put commas between several.")
+
+
 def analyze(
     file: Annotated[
-        Path, Argument(metavar="FILE", help="An .npz file: labels, and for each layer a row per point.")
+        Path,
+        Argument(
+            metavar="FILE",
+            help="Points and labels in .npz, .npy, .mat, .h5, .pt, .safetensors, .parquet, .csv, .tsv or "
+            ".xlsx, or a folder with a file for each layer.",
+        ),
     ],
     labels: Annotated[
         list[str] | None,
-        Option(
-            metavar="NAMES",
-            help="The array that labels the points, or several with commas between. By default labels.",
-        ),
+        _names("The columns or variables that label the points, or a file of labels. By default labels."),
+    ] = None,
+    layers: Annotated[list[str] | None, _names("The variables, sheets or files to measure.")] = None,
+    features: Annotated[list[str] | None, _names("The columns that are features, as in 'unit*'.")] = None,
+    ignore: Annotated[list[str] | None, _names("Columns, variables or files to leave out.")] = None,
+    point_axis: Annotated[
+        int | None, _reading("N", "The axis of the points, where the number of labels does not tell.")
+    ] = None,
+    missing: Annotated[
+        str, _reading("HOW", "For missing values: error, drop-rows or drop-features.")
+    ] = "error",
+    decimal: Annotated[
+        str | None, _reading("MARK", "The decimal mark, where the numbers do not tell.")
     ] = None,
     measures: options.Measures = None,
     control: options.Control = True,
@@ -39,10 +61,11 @@ def analyze(
     format: options.Format = options.OutputFormat.table,
 ) -> None:
     """Measure the activations or recordings in a file, layer by layer."""
-    from manicap.data.files import read
-
+    given = {"labels": labels, "layers": layers, "features": features, "ignore": ignore}
+    reading: dict[str, Any] = {option: ",".join(names) for option, names in given.items() if names}
+    reading |= {"point_axis": point_axis, "missing": missing, "decimal": decimal}
     results = manicap.analyze(
-        read(file, labels=",".join(labels or ["labels"])),
+        manicap.read(file, **reading),
         measures=measures,
         control=control,
         n_manifolds=n_manifolds,
@@ -54,7 +77,8 @@ def analyze(
         n_dichotomies=n_dichotomies,
         rng=seed,
         out=out,
-        settings={"file": file.name},
+        settings={"file": file.name}
+        | {key: value for key, value in reading.items() if value not in (None, "error")},
         n_jobs=n_jobs,
     )
     print_results(results, format)

@@ -1,0 +1,26 @@
+"""CSV, TSV and other text with a row on each line."""
+
+import codecs
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from manicap.data.files.guards import check_size, keep_last
+from manicap.data.files.request import Request
+from manicap.data.files.tables.table import Table, variables
+from manicap.data.files.tables.text import parse
+from manicap.data.files.variable import Variable
+from manicap.errors import InputError
+
+
+def scan(path: Path, request: Request) -> Iterator[Variable]:
+    return variables((), partial(_table, path, request))
+
+
+@keep_last
+def _table(path: Path, request: Request) -> Table:
+    check_size(path, path.stat().st_size)
+    try:
+        return parse(path.name, path.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines(), request)
+    except UnicodeError as error:
+        raise InputError(f"{path.name} is not UTF-8 text. Save it as CSV UTF-8.") from error

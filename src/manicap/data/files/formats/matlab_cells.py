@@ -1,0 +1,30 @@
+"""What MATLAB's cell arrays and objects mean, in either version of the format."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from manicap.data.files.variable import Name, Variable
+
+OBJECT = (
+    "is a MATLAB object, such as a string, categorical or table, which only MATLAB can read: "
+    "convert it with cellstr or table2array"
+)
+STRUCT_ARRAY = "is an array of structs: join each field with vertcat"
+
+
+def cell_array(
+    name: Name, shape: tuple[int, ...], contents: list[list[Variable]], load: Callable[[], Any]
+) -> Iterator[Variable]:
+    """Labels if each cell holds one value, and a variable with parts if each holds a matrix."""
+    whole = Variable(name, shape, load)
+    parts = [content[0] for content in contents if len(content) == 1 and not content[0].parts]
+    if not whole.is_vector or len(parts) < len(contents) or any(part.problem for part in parts):
+        yield replace(whole, problem="is a cell array, but no single row or column of labels or matrices")
+    elif all(part.size <= 1 for part in parts):
+        yield replace(whole, is_text=True)
+    elif any(part.is_text or not part.size for part in parts):
+        yield replace(whole, problem="is a cell array with empty cells or text among its matrices")
+    else:
+        named = (replace(part, name=(*name, str(number))) for number, part in enumerate(parts, 1))
+        yield replace(whole, parts=tuple(named))

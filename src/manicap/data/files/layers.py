@@ -1,0 +1,97 @@
+"""A variable and its labels as a layer: which axis the points lie along, and how to load them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from manicap.data.files.cleaning import clean_manifolds
+from manicap.data.files.request import Request
+from manicap.data.files.variable import Variable
+from manicap.data.manifolds import Manifolds
+from manicap.errors import InputError
+
+
+@dataclass(frozen=True)
+class Layer:
+    variable: Variable
+    labels: np.ndarray
+    n_features: int
+    layout: str  # how it was read, in words
+    load: Callable[[], Manifolds]
+
+
+def as_layers(
+    variable: Variable, labels: np.ndarray | None, along: tuple[str, ...], request: Request
+) -> list[Layer]:
+    """No layer if the labels do not fit. `along` names the labels' axis, where the format does."""
+    if variable.parts:
+        return _from_cell_array(variable, labels, request)
+    if labels is None or (axis := _point_axis(variable, len(labels), along, request)) is None:
+        return []
+    load = partial(_load_matrix, variable.title, variable.load, variable.shape, axis, labels, request)
+    layout = f", with the points along axis {axis}" if axis else ""
+    return [Layer(variable, labels, variable.size // len(labels), layout, load)]
+
+
+def _point_axis(variable: Variable, n_labels: int, along: tuple[str, ...], request: Request) -> int | None:
+    axes = [axis for axis, length in enumerate(variable.shape) if length == n_labels]
+    if variable.axes and (along or variable.columns):
+        axes = [axis for axis in axes if variable.axes[axis] in (along or variable.axes[:1])]
+    elif request.point_axis is not None:
+        axes = [axis for axis in axes if request.point_axis in (axis, axis - len(variable.shape))]
+    elif along and variable.columns:
+        axes = axes[:1]
+    if len(axes) > 1:
+        raise InputError(
+            f"{variable.title!r} is {' × '.join(map(str, variable.shape))} and there are {n_labels} "
+            f"labels, so the points could lie along axis {' or '.join(map(str, axes))}. Say which "
+            "with --point-axis; 0 means a row for each point."
+        )
+    return axes[0] if axes and variable.size else None
+
+
+def _from_cell_array(variable: Variable, labels: np.ndarray | None, request: Request) -> list[Layer]:
+    """A layer in each cell if the labels fit each. Otherwise a manifold in each, as the authors keep them."""
+    parts = variable.parts
+    if labels is not None and len(labels) != len(parts):
+        layers = [layer for part in parts for layer in as_layers(part, labels, (), request)]
+        if len(layers) == len(parts):
+            return layers
+    if any(len(part.shape) != 2 for part in parts):
+        return []
+    for axis in (1, 0) if request.point_axis is None else (request.point_axis % 2,):
+        widths, sizes = {part.shape[1 - axis] for part in parts}, [part.shape[axis] for part in parts]
+        names = np.array([str(n + 1) for n in range(len(parts))], object) if labels is None else labels
+        each = np.repeat(names, sizes) if len(names) == len(parts) else names
+        if len(widths) == 1 and len(each) == sum(sizes):
+            load = partial(_load_cells, variable.title, variable.load, axis, each, request)
+            layout = f", from {len(parts)} cells with a {'column' if axis else 'row'} for each point"
+            return [Layer(variable, each, widths.pop(), layout, load)]
+    return []
+
+
+def _load_matrix(
+    title: str,
+    load: Callable[[], Any],
+    shape: tuple[int, ...],
+    axis: int,
+    labels: np.ndarray,
+    request: Request,
+) -> Manifolds:
+    values = load()
+    if values.ndim != len(shape) or values.shape[axis] != len(labels):
+        raise InputError(f"{title!r} has changed since its file was opened. Read it again.")
+    if hasattr(values, "columns") and axis == 0:
+        return clean_manifolds(title, values.to_numpy(), labels, request, (values.index, values.columns))
+    return clean_manifolds(title, np.moveaxis(np.asarray(values), axis, 0), labels, request)
+
+
+def _load_cells(
+    title: str, load: Callable[[], Any], axis: int, labels: np.ndarray, request: Request
+) -> Manifolds:
+    return clean_manifolds(
+        title, np.concatenate([cell.T if axis else cell for cell in load()]), labels, request
+    )

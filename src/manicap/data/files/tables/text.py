@@ -1,0 +1,105 @@
+"""Lines of text as a table. The csv module finds the separator, and pandas reads the rows."""
+
+import csv
+import io
+import re
+
+import pandas as pd
+
+from manicap.data.files.request import Request
+from manicap.data.files.tables.header import find_header, heads_a_list
+from manicap.data.files.tables.numbers import MISSING_MARKS, decimal_mark
+from manicap.data.files.tables.table import Table, make_table
+from manicap.errors import InputError
+
+_SEPARATORS = "\t;,| "  # in order of preference: commas may be decimal marks, and spaces may be padding
+_SAMPLE_LINES = 40
+_SAMPLE_COLUMNS = 200
+_FILLED = re.compile(rb'[^\s;,|"]')
+
+
+def parse(place: str, lines: list[bytes], request: Request, separator: str | None = None) -> Table:
+    """`place` names the file or sheet in messages."""
+    numbers = [number for number, line in enumerate(lines, 1) if _FILLED.search(line)]
+    sample = [lines[number - 1].decode() for number in numbers[:_SAMPLE_LINES]]
+    if not sample:
+        return make_table(place, [], pd.DataFrame(), request)
+    separator = separator or _separator(sample, request)
+    if separator is None:
+        return _single_column(place, lines, numbers, request)
+    rows = [_cells(line, separator) for line in sample]
+    if request.only_labels and max(map(len, rows)) == 1:
+        return _single_column(place, lines, numbers, request)
+    header, start = find_header(rows, request)
+    width = max(map(len, [header or [], *rows[start:]]))
+    names = header or [str(number) for number in range(1, width + 1)]
+    names = names + [""] * (width - len(names))
+    texts = {at for at, name in enumerate(names) if request.only_labels or request.is_label(name)}
+    cells = (cell for row in rows[start:] for at, cell in enumerate(row[:_SAMPLE_COLUMNS]) if at not in texts)
+    decimal = request.decimal or decimal_mark(place, cells, separator)
+
+    numbers = numbers[start:]
+    kept = set(numbers)
+    # Other lines are blanked, not removed, so that pandas' errors count lines as an editor does.
+    body = b"\n".join(line if number in kept else b"" for number, line in enumerate(lines, 1))
+    try:
+        frame = pd.read_csv(
+            io.BytesIO(body),
+            sep=r"\s+" if separator == " " else separator,
+            decimal=decimal,
+            names=range(width),
+            dtype=dict.fromkeys(texts, object),
+            keep_default_na=False,
+            na_values={at: MISSING_MARKS for at in range(width) if at not in texts},
+            skipinitialspace=True,
+            low_memory=False,
+        )
+    except pd.errors.ParserError as error:
+        cause = str(error).split("C error: ")[-1].strip()
+        raise InputError(f"The rows of {place} do not line up: {cause}. Mend or remove that row.") from error
+    if header and (extra := frame.iloc[:, len(header) :].replace("", None).notna().any(axis=1)).any():
+        line = numbers[extra.argmax()]
+        raise InputError(f"Line {line} of {place} has more values than the header. Mend or remove it.")
+    if len(frame) == len(numbers):
+        frame.index = pd.Index(numbers, name="line")
+        _check_lengths(place, lines, frame, names, separator)
+    else:  # a quoted cell has a line break
+        frame.index = pd.RangeIndex(1, len(frame) + 1, name="data row")
+    return make_table(place, names, frame, request, decimal, has_header=header is not None)
+
+
+def _separator(sample: list[str], request: Request) -> str | None:
+    # The longest of the later lines are rows of data, not titles or footnotes.
+    rows = sorted(sample[len(sample) // 2 :], key=len)[-5:]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    unquoted = "\n".join(re.sub(r'"[^"]*"|[\'"]', "x", re.sub(" +", " ", row.strip(" "))) for row in rows)
+    try:
+        return sniffer.sniff(unquoted, _SEPARATORS.strip(" " * request.only_labels)).delimiter
+    except csv.Error:
+        return None if request.only_labels else max(_SEPARATORS[:-1], key=unquoted.count)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    line = line.strip() if separator == " " else line
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+
+
+def _single_column(place: str, lines: list[bytes], numbers: list[int], request: Request) -> Table:
+    values = [_cells(lines[number - 1].decode(), "\0")[0] for number in numbers]
+    start = int(heads_a_list(values, request))
+    frame = pd.DataFrame(values[start:], pd.Index(numbers[start:], name="line"), dtype=object)
+    return make_table(place, values[:start] or ["1"], frame, request, has_header=bool(start))
+
+
+def _check_lengths(
+    place: str, lines: list[bytes], frame: pd.DataFrame, names: list[str], separator: str
+) -> None:
+    """pandas fills a short row up at its end, wherever the gap was."""
+    last = max((at for at, name in enumerate(names) if name), default=0)
+    for number in frame.index[frame[last].isna() | (frame[last] == "")]:
+        if (length := len(_cells(lines[number - 1].decode(), separator))) <= last:
+            raise InputError(
+                f"Line {number} of {place} has {length} of {last + 1} values, so it is cut short or is no "
+                "row of the table. Mend or remove it."
+            )

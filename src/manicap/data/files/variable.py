@@ -1,0 +1,80 @@
+"""The record that every format gives for each thing in a file."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Name: TypeAlias = tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """Something in a file, known by its header.
+
+    Attributes:
+        name: its path through folders, groups and sheets. It is empty if the file holds nothing else.
+        load: gives an array; for a table, a DataFrame or Series indexed by line; with `parts`, a list of
+            their values. It is a partial of a module's function, so it can be sent to another process.
+        problem: why it cannot be used, as a phrase that follows "it".
+        question: what the user has to settle before it is measured.
+        note: for a column of a table, why it is not among the features.
+        alias: what it is called instead, where it stands for its whole file.
+        axes: the names of its axes, where the format says which of them belong together.
+        columns: the names of a table's features.
+        parts: the matrices of a MATLAB cell array.
+    """
+
+    name: Name
+    shape: tuple[int, ...] = ()
+    load: Callable[[], Any] = tuple
+    itemsize: int = 8
+    is_text: bool = False
+    problem: str = ""
+    question: str = ""
+    note: str = ""
+    alias: str = ""
+    axes: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+    parts: tuple["Variable", ...] = ()
+
+    @classmethod
+    def of(cls, name: Name, shape: Iterable[int], dtype: np.dtype, load: Callable[[], Any]) -> "Variable":
+        problem = "" if dtype.kind in "biufSU" else f"holds values of type {dtype}, not real numbers or text"
+        return cls(name, tuple(map(int, shape)), load, dtype.itemsize, dtype.kind in "SU", problem)
+
+    @property
+    def title(self) -> str:
+        return self.alias or "/".join(self.name)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def n_bytes(self) -> int:
+        return sum(part.n_bytes for part in self.parts) or self.size * self.itemsize
+
+    @property
+    def is_vector(self) -> bool:
+        """True of a single row or column too, which is how MATLAB and pandas hand over labels."""
+        return sum(length > 1 for length in self.shape) <= 1 and not (self.columns or self.parts)
+
+    @property
+    def is_matrix(self) -> bool:
+        return not (self.is_vector or self.is_text or self.problem)
+
+
+def abridged(items: Iterable[str], most: int = 12, separator: str = ", ") -> str:
+    items = list(items)
+    return separator.join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def listed(variables: Iterable[Variable], detail: Callable[[Variable], str] | None = None) -> str:
+    """Names and their shapes, or another `detail`, which a run of equals shares."""
+    runs = groupby(variables, detail or (lambda variable: " × ".join(map(str, variable.shape)) or "1"))
+    texts = (f"{abridged(repr(each.title) for each in run)} ({shared})" for shared, run in runs)
+    return abridged(texts, 20, "; ") or "nothing"

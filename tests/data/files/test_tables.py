@@ -1,0 +1,185 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from support.files import CODES, LABELS, POINTS, UNITS, frame
+
+from manicap import InputError, read
+
+COUNTS = np.random.default_rng(1).poisson(3, POINTS.shape)
+AREAS = ["MT", "MST", "LIP", "FEF", "PFC", "OFC", "ACC", "TEO", "CAT"]
+CLEAN = frame().to_csv(index=False)
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(table, **options):
+        text = table if isinstance(table, str) else table.to_csv(index=False)
+        (tmp_path / "x.csv").write_bytes(text.encode())
+        return read(tmp_path / "x.csv", **options).cells[0].load()
+
+    return load
+
+
+def with_line(number, change):
+    lines = CLEAN.splitlines()
+    lines[number - 1] = change(lines[number - 1])
+    return "\n".join(lines)
+
+
+@given(
+    style=st.sampled_from([",.", ";.", ";,", "\t.", "\t,", "|.", ",,"]),
+    end=st.sampled_from(["\n", "\r\n", "\r", "\n\n", "\n  \n"]),
+    title=st.sampled_from(["", "\ufeff", "Session 3, day 2; V1\n\n", "Exported,2024\nLabels,4\n", "sep=;\n"]),
+    index=st.booleans(),
+    quoting=st.sampled_from([0, 1]),
+    label_last=st.booleans(),
+    values=st.sampled_from([POINTS, COUNTS, POINTS * 1e-30 / 7]),
+    names=st.sampled_from([UNITS, AREAS, range(9)]),
+)
+def test_however_it_is_saved_a_table_is_the_same(
+    tmp_path_factory, style, end, title, index, quoting, label_last, values, names
+):
+    table = pd.DataFrame(values, columns=names)
+    table.insert(9 * label_last, " Label ", LABELS)
+    text = title + table.to_csv(sep=style[0], decimal=style[1], index=index, quoting=quoting)
+    path = tmp_path_factory.mktemp("table") / "x.csv"
+    path.write_bytes(text.replace("\n", end).encode())
+    manifolds = read(path)["x"]
+    assert_array_equal(manifolds.points, values)
+    assert_array_equal(manifolds.labels, LABELS)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN.replace(",", ", "),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("-", "−"),
+        frame().to_csv(sep=" ", index_label=False),
+        frame().to_csv().replace(",labels", "Unnamed: 0,labels"),
+        frame(note="slow,\nbut right").to_csv(),
+        with_line(1, lambda line: line + "\n" + ",Hz" * 9),
+        ",early,,,late\n" + CLEAN,
+    ],
+)
+def test_other_habits(load, text):
+    assert_array_equal(load(text).points, POINTS)
+
+
+@pytest.mark.parametrize("values", [POINTS, COUNTS])
+@pytest.mark.parametrize("names", [UNITS, AREAS])
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("Trial", [3, 9, 1, 4, 20, 7, 11, 15, 2, 8, 30, 5]),
+        ("sessionID", [1] * 5 + [2] * 7),
+        ("label2", CODES % 2),
+        ("Versuch", np.random.default_rng(0).permutation(12)),
+        ("Wiederholung", [1, 2, 3] * 4),
+        ("colour", ["red", "blue", "7"] * 4),
+        ("when", ["31.01.2024"] * 12),
+    ],
+)
+def test_what_describes_the_trials_is_left_out_and_named(load, caplog, values, names, name, column):
+    table = pd.DataFrame(values, columns=names).assign(labels=LABELS, **{name: column})
+    assert_array_equal(load(table).points, values)
+    assert repr(name) in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("names", "values", "name", "column"),
+    [
+        (UNITS, POINTS, "pupil", POINTS[::-1, 0]),
+        (AREAS, POINTS, "contrast", COUNTS[:, 0]),
+        (AREAS, COUNTS, "angle", [0, 90] * 6),
+        (AREAS, COUNTS, "animate", CODES > 3),
+        (AREAS, POINTS, "reaction time", POINTS[::-1, 0]),
+        (range(9), POINTS, "9", CODES % 2),
+    ],
+)
+def test_a_doubtful_column_is_asked_about(load, names, values, name, column):
+    table = pd.DataFrame(values, columns=names).assign(labels=LABELS, **{name: column})
+    with pytest.raises(InputError, match=f"'{name}' may describe the trials.*--ignore.*--features"):
+        load(table)
+    assert_array_equal(load(table, ignore=name.upper()).points, values)
+    assert_array_equal(load(table, features=[str(each) for each in names]).points, values)
+    assert_array_equal(load(table, features="*").points, np.column_stack([values, column]))
+
+
+def test_silent_and_selective_units_and_time_bins_are_features(load):
+    values = np.column_stack([COUNTS, np.zeros(12), CODES == 2])
+    table = pd.DataFrame(values).add_prefix("time").assign(labels=LABELS)
+    assert_array_equal(load(table).points, values)
+
+
+def test_a_second_labelling_is_no_feature_of_the_first(load, tmp_path):
+    assert_array_equal(load(frame(angle=["00", "0"] * 6), labels="labels,Angle").points, POINTS)
+    assert read(tmp_path / "x.csv", labels="angle")["angle"]["x"].names == ("00", "0")
+
+
+def test_labels_differ_neither_by_spaces_nor_by_how_accents_are_stored(load):
+    assert load(frame().assign(labels=["é", " e\u0301 ", "a", "A"] * 3)).names == ("é", "a", "A")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (with_line(3, lambda line: line.replace("NA,", "NA,about ")), "line 3, column 'unit1' has 'about"),
+        (CLEAN + "Mean" + ",0.5" * 9, "'Mean', at line 14"),
+        (with_line(4, lambda line: line + ",1"), "Line 4 .* more values"),
+        (with_line(2, lambda line: line + ",1"), "[Ll]ine 2"),
+        (with_line(13, lambda line: line[:30]), "Line 13 .* cut short"),
+        (with_line(6, lambda line: line[2:]), "first at line 6.*drop-rows"),
+        (with_line(12, str.upper), "'NULL' only at line 12"),
+        (frame().assign(unit3="1,234.5").to_csv(), "column 'unit3' has '1,234.5'"),
+        (CLEAN.replace("labels", "word"), "no column or variable called 'labels'.*'word'"),
+        (CLEAN.splitlines()[0], "no rows"),
+        ("labels\tx\ty\na\t1,234\t5\nb\t2,500\t7", "'1,234' could be a fraction.*--decimal"),
+    ],
+)
+def test_what_cannot_be_read_is_located(load, text, cause):
+    with pytest.raises(InputError, match=cause):
+        load(text)
+
+
+def test_the_decimal_mark_can_be_given(load):
+    assert load("labels\tx\ty\na\t1,234\t5\nb\t2,500\t7", decimal=",").points.tolist() == [
+        [1.234, 5],
+        [2.5, 7],
+    ]
+
+
+@pytest.mark.parametrize("mark", ["", "NaN", "n/a"])
+def test_missing_values_are_located_by_line_and_column(load, mark):
+    table = frame()
+    table.loc[4, "unit6"] = np.nan
+    text = "Title\n\n" + table.to_csv(na_rep=mark)
+    with pytest.raises(InputError, match=r"line 8, and in feature 'unit6'.*drop-rows.*drop-features"):
+        load(text)
+    assert_array_equal(load(text, missing="drop-rows").points, np.delete(POINTS, 4, 0))
+    assert_array_equal(load(text, missing="drop-features").points, np.delete(POINTS, 5, 1))
+
+
+def test_rows_without_a_label_can_be_dropped(load):
+    assert_array_equal(
+        load(with_line(6, lambda line: line[2:]), missing="drop-rows").points, np.delete(POINTS, 4, 0)
+    )
+
+
+def test_each_sheet_is_a_layer(tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        frame().to_excel(book, sheet_name="V1")
+        frame().assign(labels=CODES).iloc[:, :5].to_excel(book, sheet_name="IT", index=False)
+    layers = read(tmp_path / "book.xlsx")
+    assert [(name, each.n_features, each.names[1]) for name, each in layers.items()] == [
+        ("V1", 9, "07"),
+        ("IT", 4, "2"),
+    ]
+
+
+def test_a_changed_file_is_read_again(load):
+    assert load(frame()).points[0, 0] == POINTS[0, 0]
+    assert load(frame().assign(unit1=POINTS[::-1, 0])).points[0, 0] == POINTS[-1, 0]
