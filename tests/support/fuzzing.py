@@ -1,8 +1,10 @@
 """Damaged copies of the files in `support.files`. For a long run: python -m support.fuzzing 1000"""
 
 import io
+import logging
 import sys
 import tempfile
+import warnings
 import zipfile
 from collections import Counter
 from pathlib import Path
@@ -67,6 +69,8 @@ def outcomes(form, folder, seeds):
 
 
 if __name__ == "__main__":
+    logging.disable()
+    warnings.simplefilter("error")
     for form in sys.argv[2:] or FILE_FORMS:
         with tempfile.TemporaryDirectory() as folder:
             print(form, dict(outcomes(form, Path(folder), range(int(sys.argv[1])))), flush=True)

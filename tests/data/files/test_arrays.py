@@ -167,6 +167,11 @@ def test_cell_arrays_hold_manifolds_or_layers(tmp_path, version):
         assert manifolds.sizes.tolist() == [2, 5, 5]
     save_mat(path, {"net": cells([POINTS, POINTS[:, :4].T]), "labels": CODES.astype(float)}, version)
     assert_array_equal(read(path)["net/2"].points, POINTS[:, :4])
+    save_mat(path, {"net": cells([POINTS, POINTS]), "y": CODES}, version)
+    with pytest.raises(InputError, match=r"--labels y.*--ignore y"):
+        read(path)
+    assert list(read(path, labels="y")["y"]) == ["net/1", "net/2"]
+    assert read(path, ignore="y")["net"].sizes.tolist() == [9, 9]
 
 
 def test_matlab_73_sparse_matrices_and_objects(tmp_path, caplog):

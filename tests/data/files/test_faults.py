@@ -146,6 +146,20 @@ def test_matlab_tags_are_checked_before_scipy_trusts_them(tmp_path, value, old, 
     refuses_without_allocating(path, cause)
 
 
+def test_a_sparse_matrix_with_wild_indices_is_refused(tmp_path):
+    path, _ = save("mat, sparse and char", tmp_path)
+    path.write_bytes(path.read_bytes().replace(struct.pack("<ii", 96, 108), struct.pack("<ii", 2**30, 0)))
+    refuses_without_allocating(path, "out of order")
+
+
+def test_a_broken_heap_of_text_does_not_hang(tmp_path):
+    path, _ = save("hdf5", tmp_path)
+    content = bytearray(path.read_bytes())
+    struct.pack_into("<H6xQ", content, content.index(b"GCOL") + 16, 0, 0)
+    path.write_bytes(content)
+    refuses_without_allocating(path, "heap")
+
+
 def test_a_tensor_cannot_claim_more_than_the_limit(tmp_path):
     import torch
 

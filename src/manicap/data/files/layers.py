@@ -42,8 +42,6 @@ def _point_axis(variable: Variable, n_labels: int, along: tuple[str, ...], reque
         axes = [axis for axis in axes if variable.axes[axis] in (along or variable.axes[:1])]
     elif request.point_axis is not None:
         axes = [axis for axis in axes if request.point_axis in (axis, axis - len(variable.shape))]
-    elif along and variable.columns:
-        axes = axes[:1]
     if len(axes) > 1:
         raise InputError(
             f"{variable.title!r} is {' × '.join(map(str, variable.shape))} and there are {n_labels} "

@@ -2,6 +2,7 @@
 
 import logging
 from functools import cache
+from itertools import product
 
 import numpy as np
 
@@ -27,6 +28,8 @@ def pair(
     for wanted, some in found.items():
         if matrices and not some and (wanted or not any(matrix.parts for matrix in matrices)):
             raise not_found(labels_place, offered, wanted)
+    if not all_labels:
+        _check_unlabelled(matrices, [each for each in others if each.is_vector and _is_chosen(each, request)])
     reasons = {each: _reason(each) for each in others if each not in matrices}
 
     @cache
@@ -78,6 +81,16 @@ def _check_patterns(place: str, variables: list[Variable], request: Request) -> 
         for pattern in getattr(request, option):
             if "." not in pattern and not any(matches(name, (pattern,)) for name in names):
                 raise InputError(f"--{option} {pattern!r} matches nothing in {place}: {listed(variables)}.")
+
+
+def _check_unlabelled(matrices: list[Variable], vectors: list[Variable]) -> None:
+    """A cell array needs no labels if its cells are manifolds, but they could be layers."""
+    for matrix, vector in product(matrices, vectors):
+        if matrix.parts and all(vector.size in part.shape for part in matrix.parts) and vector.size > 1:
+            raise InputError(
+                f"If the cells of {matrix.title!r} are layers and {vector.title!r} labels their points, pass "
+                f"--labels {vector.title}. If each cell is a manifold, pass --ignore {vector.title}."
+            )
 
 
 def _lends_labels(table: Variable, labels: Variable, chosen: dict[Variable, Variable | None]) -> bool:

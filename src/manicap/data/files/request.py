@@ -21,7 +21,7 @@ class Request:
     only_labels: bool = False  # the file holds no points, so every column is text
 
     def is_label(self, name: str) -> bool:
-        return folded(name) in map(folded, self.labels or DEFAULT_LABELS)
+        return folded(name) in (map(folded, self.labels) if self.labels else DEFAULT_LABELS)
 
 
 def folded(name: str) -> str:

@@ -1,6 +1,5 @@
 """CSV, TSV and other text with a row on each line."""
 
-import codecs
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -21,6 +20,11 @@ def scan(path: Path, request: Request) -> Iterator[Variable]:
 def _table(path: Path, request: Request) -> Table:
     check_size(path, path.stat().st_size)
     try:
-        return parse(path.name, path.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines(), request)
+        return parse(path.name, partial(_lines, path), request)
     except UnicodeError as error:
         raise InputError(f"{path.name} is not UTF-8 text. Save it as CSV UTF-8.") from error
+
+
+def _lines(path: Path) -> Iterator[str]:
+    with path.open(encoding="utf-8-sig") as file:
+        yield from file

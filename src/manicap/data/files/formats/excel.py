@@ -37,10 +37,10 @@ def _tables(path: Path, request: Request) -> dict[str, Table]:
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles that it would not save again
         book = load_workbook(file, read_only=True, data_only=True, keep_links=False)
         lines = {sheet.title: list(_lines(path, sheet)) for sheet in book.worksheets}
-    return {name: parse(f"sheet {name!r} of {path.name}", lines[name], request, "\t") for name in lines}
+    return {name: parse(f"sheet {name!r} of {path.name}", lines[name].copy, request, "\t") for name in lines}
 
 
-def _lines(path: Path, sheet: Any) -> Iterator[bytes]:
+def _lines(path: Path, sheet: Any) -> Iterator[str]:
     sheet.reset_dimensions()  # some programs write wrong ones
     rows, width = [], 0
     for row in sheet.iter_rows(values_only=True):
@@ -49,7 +49,7 @@ def _lines(path: Path, sheet: Any) -> Iterator[bytes]:
         width = max(width, len(cells) if any(cells) else 0)
         if len(rows) > _MAX_ROWS or len(rows) * width > MAX_CELLS:
             raise InputError(f"Sheet {sheet.title!r} of {path.name} spans over {MAX_CELLS:,} cells. Use CSV.")
-    return ((text + "\t" * (width - length)).encode() for text, length in rows)
+    return (text + "\t" * (width - max(length, 1)) + "\n" for text, length in rows)
 
 
 def _quoted(value: Any) -> str:

@@ -1,6 +1,7 @@
 """HDF5: every dataset, in whatever group. Nothing outside the file is opened."""
 
 import math
+import struct
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from manicap.data.files.guards import check_size, mapped
+from manicap.data.files.guards import check_claim, check_size, mapped
 from manicap.data.files.request import Request, natural_order
 from manicap.data.files.variable import Name, Variable
 
@@ -57,7 +58,26 @@ def values(path: Path, dataset: h5py.Dataset) -> np.ndarray:
     if offset is not None and dtype.kind in "iuf" and dataset.id.get_type() == h5py.h5t.py_create(dtype):
         return mapped(path, offset, dataset.shape, dtype)
     check_size(path, max(dataset.size, math.prod(dataset.chunks or ())) * dtype.itemsize)
+    if offset is not None and dtype.hasobject:
+        _check_heaps(path, dataset, offset)
     return np.asarray(dataset[()])
+
+
+def _check_heaps(path: Path, dataset: h5py.Dataset, offset: int) -> None:
+    """Text of varying length lies in "global heaps". On a damaged one, HDF5 loops for ever."""
+    if not h5py.check_string_dtype(dataset.dtype) or dataset.file.id.get_create_plist().get_sizes() != (8, 8):
+        return
+    texts = mapped(path, offset, (dataset.size,), [("length", "<u4"), ("heap", "<u8"), ("index", "<u4")])
+    content = mapped(path, 0, (path.stat().st_size,), np.uint8).data[dataset.file.userblock_size :]
+    check_claim(int(texts["length"].max()), len(content))
+    for heap in set(texts["heap"].tolist()) - {0}:
+        at, end = heap + 16, heap + struct.unpack_from("<8xQ", content, heap)[0]
+        while at + 16 <= end:
+            index, size = struct.unpack_from("<H6xQ", content, at)
+            step = 16 + size + -size % 8 if index else size  # object 0 is the free space, header included
+            if not 0 < step <= end - at:
+                raise ValueError("a heap of text is broken")
+            at += step
 
 
 def _walk(path: Path, name: Name, group: h5py.Group, seen: set[Any]) -> Iterator[Variable]:

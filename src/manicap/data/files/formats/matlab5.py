@@ -11,9 +11,9 @@ from scipy.io import loadmat
 from scipy.io.matlab import MatlabFunction, MatlabObject, MatlabOpaque
 from scipy.sparse import issparse
 
-from manicap.data.files.formats.matlab_cells import OBJECT, STRUCT_ARRAY, cell_array
 from manicap.data.files.formats.matlab_tags import Entry, checked_file, entries
-from manicap.data.files.guards import check_size, keep_last
+from manicap.data.files.formats.matlab_types import OBJECT, STRUCT_ARRAY, cell_array, dense
+from manicap.data.files.guards import keep_last
 from manicap.data.files.variable import Name, Variable
 
 
@@ -57,12 +57,10 @@ def _step(value: np.ndarray, key: str | int) -> Any:
 
 
 def _load(path: Path, entry: Entry, keys: tuple[Any, ...]) -> Any:
-    return _dense(path, reduce(_step, keys, _parse(path, entry)))
+    return _values(path, reduce(_step, keys, _parse(path, entry)))
 
 
-def _dense(path: Path, value: Any) -> Any:
+def _values(path: Path, value: Any) -> Any:
     if issparse(value):
-        check_size(path, value.shape[0] * value.shape[1] * value.dtype.itemsize)
-        value.check_format()
-        return value.toarray()
-    return [_dense(path, item) for item in value.flat] if value.dtype == object else value
+        return dense(path, value)
+    return [_values(path, item) for item in value.flat] if value.dtype == object else value

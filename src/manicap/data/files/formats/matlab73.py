@@ -9,8 +9,7 @@ import h5py
 import numpy as np
 
 from manicap.data.files.formats.hdf5 import members, opened, problem_with, values
-from manicap.data.files.formats.matlab_cells import OBJECT, STRUCT_ARRAY, cell_array
-from manicap.data.files.guards import check_size
+from manicap.data.files.formats.matlab_types import OBJECT, STRUCT_ARRAY, cell_array, dense
 from manicap.data.files.variable import Name, Variable
 
 
@@ -67,7 +66,7 @@ def _load(path: Path, keys: tuple[Any, ...]) -> Any:
 
 def _values(path: Path, item: Any) -> Any:
     if isinstance(item, h5py.Group):
-        return _dense(path, item)
+        return dense(path, _sparse(path, item))
     if item.attrs.get("MATLAB_empty"):  # the dataset then holds the shape
         return np.empty(0)
     kind = _class(item)
@@ -84,12 +83,8 @@ def _sparse_shape(group: h5py.Group) -> tuple[int, int]:
     return int(group.attrs["MATLAB_sparse"]), len(dict(members(group, set()))["jc"]) - 1
 
 
-def _dense(path: Path, group: h5py.Group) -> np.ndarray:
+def _sparse(path: Path, group: h5py.Group) -> Any:
     from scipy.sparse import csc_array
 
-    shape = _sparse_shape(group)
-    check_size(path, shape[0] * shape[1] * 8)
     stored = {key: np.array(values(path, item)) for key, item in members(group, set())}
-    matrix = csc_array((stored.get("data", []), stored.get("ir", []), stored["jc"]), shape)
-    matrix.check_format()
-    return matrix.toarray()
+    return csc_array((stored.get("data", []), stored.get("ir", []), stored["jc"]), _sparse_shape(group))

@@ -16,6 +16,7 @@ from manicap.data.files.guards import MAX_DEFLATION, check_claim
 
 _FILE_HEADER = 128
 _ENOUGH_FOR_HEADERS = 4096
+_PIECE = 2**16
 _MATRIX, _COMPRESSED = 14, 15
 _DATA_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
 _CELL, _STRUCT, _OBJECT, _CHAR, _SPARSE, _FUNCTION, _OPAQUE = 1, 2, 3, 4, 5, 16, 17
@@ -72,19 +73,20 @@ def _byte_order(header: bytes) -> str:
 
 
 def _matrix_at(file: IO[bytes], offset: int, end: int, order: str, most: int = 2**33) -> tuple[_Element, int]:
-    """A variable, with up to `most` bytes of its data, and its length in the file."""
+    """A variable, with its data or the first `most` bytes or so of it, and its length in the file."""
     file.seek(offset)
     kind, length = struct.unpack(order + "II", file.read(8))
     check_claim(length, end - offset - 8)
-    data = file.read(min(length, most))
     if kind != _COMPRESSED:
-        return _Element(kind, length, memoryview(data)), length + 8
-    stream = zlib.decompressobj()
-    kind, size = struct.unpack(order + "II", stream.decompress(data, 8))
-    check_claim(size, length * MAX_DEFLATION)
-    # One byte more takes zlib on to the checksum.
-    data = stream.decompress(stream.unconsumed_tail, min(size + 1, most))
-    return _Element(kind, size, memoryview(data)), length + 8
+        return _Element(kind, length, memoryview(file.read(min(length, most)))), length + 8
+    stream, data = zlib.decompressobj(), bytearray()
+    for start in range(0, length, _PIECE):
+        data += stream.decompress(file.read(min(_PIECE, length - start)))
+        kind, size = struct.unpack_from(order + "II", data)
+        check_claim(size, length * MAX_DEFLATION)
+        if len(data) > 8 + min(size, most):
+            break
+    return _Element(kind, size, memoryview(data)[8:]), length + 8
 
 
 def _elements(matrix: _Element, order: str) -> Iterator[_Element]:

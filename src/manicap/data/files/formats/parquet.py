@@ -11,6 +11,7 @@ import pandas as pd
 
 from manicap.data.files.guards import check_size, keep_last
 from manicap.data.files.request import Request
+from manicap.data.files.tables.roles import numbered_columns
 from manicap.data.files.tables.table import ROWS, Table, make_table, variables
 from manicap.data.files.variable import Variable
 from manicap.errors import InputError, needs_extra
@@ -22,22 +23,42 @@ with needs_extra("parquet"):
 
 
 def scan(path: Path, request: Request) -> Iterator[Variable]:
+    yield from _parse(path, request)[0]
+    yield from variables((), partial(_table, path, request))
+
+
+def _table(path: Path, request: Request) -> Table:
+    return _parse(path, request)[1]
+
+
+@keep_last
+def _parse(path: Path, request: Request) -> tuple[list[Variable], Table]:
     with _opened(path) as file:
-        metadata, layers = file.metadata, [field.name for field in file.schema_arrow if _is_layer(field.type)]
-        groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-        check_size(path, 8 * metadata.num_rows * (metadata.num_columns - len(layers)))
-        for name in layers:
-            index = [each.path.startswith(f"{name}.") for each in file.schema].index(True)
-            n_values = sum(group.column(index).num_values for group in groups)
-            check_size(path, 8 * n_values)
-            shape = (metadata.num_rows, n_values // max(metadata.num_rows, 1))
-            yield Variable((name,), shape, partial(_load_lists, path, name), axes=(ROWS, "features"))
-    # Beside whole layers, single columns describe the points.
-    yield from variables((), partial(_table, path, replace(request, only_labels=True) if layers else request))
+        types = dict(zip(file.schema_arrow.names, file.schema_arrow.types, strict=True))
+        layers = [_layer(path, file, name) for name, kind in types.items() if _is_layer(kind)]
+        columns = [name for name, kind in types.items() if not pa.types.is_nested(kind)]
+        check_size(path, 8 * file.metadata.num_rows * len(columns))
+        data = file.read(columns)
+    # Without pandas' metadata an index is a column like any other, and may hold the labels.
+    frame = data.to_pandas(ignore_metadata=True)
+    frame.index = pd.RangeIndex(len(frame), name="row")
+    if layers and not request.features and not numbered_columns(columns):
+        request = replace(
+            request, only_labels=True
+        )  # beside whole layers, single columns describe the points
+    return layers, make_table(path.name, data.column_names, frame, request)
+
+
+def _layer(path: Path, file: Any, name: str) -> Variable:
+    metadata, index = file.metadata, [each.path.startswith(f"{name}.") for each in file.schema].index(True)
+    n_values = sum(metadata.row_group(at).column(index).num_values for at in range(metadata.num_row_groups))
+    check_size(path, 8 * n_values)
+    shape = (metadata.num_rows, n_values // max(metadata.num_rows, 1))
+    return Variable((name,), shape, partial(_load_lists, path, name), axes=(ROWS, "features"))
 
 
 def _opened(path: Path) -> Any:
-    return pq.ParquetFile(path, page_checksum_verification=True)
+    return pq.ParquetFile(path, memory_map=True, page_checksum_verification=True)
 
 
 def _is_layer(kind: Any) -> bool:
@@ -46,16 +67,6 @@ def _is_layer(kind: Any) -> bool:
         if pa.types.is_floating(kind) or pa.types.is_integer(kind):
             return True
     return False
-
-
-@keep_last
-def _table(path: Path, request: Request) -> Table:
-    with _opened(path) as file:
-        data = file.read([field.name for field in file.schema_arrow if not pa.types.is_nested(field.type)])
-    # Without pandas' metadata an index is a column like any other, and may hold the labels.
-    frame = data.to_pandas(ignore_metadata=True)
-    frame.index = pd.RangeIndex(len(frame), name="row")
-    return make_table(path.name, data.column_names, frame, request)
 
 
 def _load_lists(path: Path, name: str) -> np.ndarray:

@@ -77,8 +77,10 @@ def _words(name: str) -> set[str]:
     return {word.removesuffix("s") if word[:-1] in _BOOKKEEPING else word for word in words}
 
 
+@np.errstate(invalid="ignore")
 def _is_whole(values: np.ndarray) -> bool:
-    return all(np.array_equal(some, np.round(some), equal_nan=True) for some in (values[:4], values))
+    """Missing values aside. The first value settles most columns."""
+    return not (float(values[0]) % 1 > 0 or (np.abs(values - np.round(values)) > 0).any())
 
 
 def _reason(name: str, values: np.ndarray, is_whole: bool, codes: list[np.ndarray]) -> str:

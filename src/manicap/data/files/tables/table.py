@@ -75,7 +75,7 @@ def make_table(
     titles = [name or f"column {at + 1}" for at, name in enumerate(names)]
     for at, name in enumerate(titles):
         if request.only_labels or request.is_label(name):
-            reasons[at] = "labels"
+            reasons[at] = "describes the trials"
         elif matches(name, request.ignore) or (request.features and not matches(name, request.features)):
             reasons[at] = "as asked"
         elif kinds[at] in "mM":
@@ -116,8 +116,8 @@ def make_table(
 def _matrix(frame: pd.DataFrame, columns: list[int]) -> np.ndarray:
     chosen = frame.iloc[:, columns]
     # The precision of the stored values tells the measures what is only rounding.
-    floats = {dtype for dtype in chosen.dtypes if dtype.kind == "f"}
-    return chosen.to_numpy(floats.pop() if len(floats) == 1 and len(set(chosen.dtypes)) == 1 else float)
+    types = set(chosen.dtypes)
+    return chosen.to_numpy(types.pop() if types in ({np.dtype("f2")}, {np.dtype("f4")}) else float)
 
 
 def _holds_numbers(column: pd.Series, decimal: str, is_numbered: bool) -> bool:

@@ -3,6 +3,9 @@
 import csv
 import io
 import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -15,21 +18,20 @@ from manicap.errors import InputError
 _SEPARATORS = "\t;,| "  # in order of preference: commas may be decimal marks, and spaces may be padding
 _SAMPLE_LINES = 40
 _SAMPLE_COLUMNS = 200
-_FILLED = re.compile(rb'[^\s;,|"]')
+_FILLED = re.compile(r'[^\s;,|"]')
+
+Lines: TypeAlias = Callable[[], Iterable[str]]  # gives them anew at each call, with their ends
 
 
-def parse(place: str, lines: list[bytes], request: Request, separator: str | None = None) -> Table:
+def parse(place: str, lines: Lines, request: Request, separator: str | None = None) -> Table:
     """`place` names the file or sheet in messages."""
-    numbers = [number for number, line in enumerate(lines, 1) if _FILLED.search(line)]
-    sample = [lines[number - 1].decode() for number in numbers[:_SAMPLE_LINES]]
+    sample = [line.rstrip("\n") for _, line in islice(_filled(lines), _SAMPLE_LINES)]
     if not sample:
         return make_table(place, [], pd.DataFrame(), request)
     separator = separator or _separator(sample, request)
-    if separator is None:
-        return _single_column(place, lines, numbers, request)
-    rows = [_cells(line, separator) for line in sample]
-    if request.only_labels and max(map(len, rows)) == 1:
-        return _single_column(place, lines, numbers, request)
+    rows = [_cells(line, separator) for line in sample] if separator else []
+    if not separator or (request.only_labels and max(map(len, rows)) == 1):
+        return _single_column(place, lines, request)
     header, start = find_header(rows, request)
     width = max(map(len, [header or [], *rows[start:]]))
     names = header or [str(number) for number in range(1, width + 1)]
@@ -38,13 +40,16 @@ def parse(place: str, lines: list[bytes], request: Request, separator: str | Non
     cells = (cell for row in rows[start:] for at, cell in enumerate(row[:_SAMPLE_COLUMNS]) if at not in texts)
     decimal = request.decimal or decimal_mark(place, cells, separator)
 
-    numbers = numbers[start:]
-    kept = set(numbers)
-    # Other lines are blanked, not removed, so that pandas' errors count lines as an editor does.
-    body = b"\n".join(line if number in kept else b"" for number, line in enumerate(lines, 1))
+    body, numbers = io.BytesIO(), [0]
+    for number, line in islice(_filled(lines), start, None):
+        # Other lines stay as empty ones, so that pandas' errors count lines as an editor does.
+        body.writelines([b"\n" * (number - numbers[-1] - 1), line.encode()])
+        numbers.append(number)
+    body.seek(0)
+    del numbers[0]
     try:
         frame = pd.read_csv(
-            io.BytesIO(body),
+            body,
             sep=r"\s+" if separator == " " else separator,
             decimal=decimal,
             names=range(width),
@@ -68,6 +73,11 @@ def parse(place: str, lines: list[bytes], request: Request, separator: str | Non
     return make_table(place, names, frame, request, decimal, has_header=header is not None)
 
 
+def _filled(lines: Lines) -> Iterator[tuple[int, str]]:
+    """The lines that hold more than separators, with their numbers."""
+    return ((number, line) for number, line in enumerate(lines(), 1) if _FILLED.search(line))
+
+
 def _separator(sample: list[str], request: Request) -> str | None:
     # The longest of the later lines are rows of data, not titles or footnotes.
     rows = sorted(sample[len(sample) // 2 :], key=len)[-5:]
@@ -85,20 +95,20 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
 
 
-def _single_column(place: str, lines: list[bytes], numbers: list[int], request: Request) -> Table:
-    values = [_cells(lines[number - 1].decode(), "\0")[0] for number in numbers]
+def _single_column(place: str, lines: Lines, request: Request) -> Table:
+    found = dict(_filled(lines))
+    numbers, values = list(found), [_cells(line, "\0")[0] for line in found.values()]
     start = int(heads_a_list(values, request))
     frame = pd.DataFrame(values[start:], pd.Index(numbers[start:], name="line"), dtype=object)
     return make_table(place, values[:start] or ["1"], frame, request, has_header=bool(start))
 
 
-def _check_lengths(
-    place: str, lines: list[bytes], frame: pd.DataFrame, names: list[str], separator: str
-) -> None:
+def _check_lengths(place: str, lines: Lines, frame: pd.DataFrame, names: list[str], separator: str) -> None:
     """pandas fills a short row up at its end, wherever the gap was."""
     last = max((at for at, name in enumerate(names) if name), default=0)
-    for number in frame.index[frame[last].isna() | (frame[last] == "")]:
-        if (length := len(_cells(lines[number - 1].decode(), separator))) <= last:
+    open_ended = set(frame.index[frame[last].isna() | (frame[last] == "")])
+    for number, line in _filled(lines) if open_ended else ():
+        if number in open_ended and (length := len(_cells(line, separator))) <= last:
             raise InputError(
                 f"Line {number} of {place} has {length} of {last + 1} values, so it is cut short or is no "
                 "row of the table. Mend or remove it."

@@ -1,9 +1,13 @@
-"""What MATLAB's cell arrays and objects mean, in either version of the format."""
+"""What MATLAB's cell arrays, sparse matrices and objects become, in either version of the format."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from manicap.data.files.guards import check_size
 from manicap.data.files.variable import Name, Variable
 
 OBJECT = (
@@ -11,6 +15,15 @@ OBJECT = (
     "convert it with cellstr or table2array"
 )
 STRUCT_ARRAY = "is an array of structs: join each field with vertcat"
+
+
+def dense(path: Path, matrix: Any) -> np.ndarray:
+    check_size(path, matrix.shape[0] * matrix.shape[1] * matrix.dtype.itemsize)
+    # toarray trusts the indices, and check_format skips them if the last column pointer is not positive.
+    if (matrix.indptr[1:] < matrix.indptr[:-1]).any():
+        raise ValueError("the columns of a sparse matrix are out of order")
+    matrix.check_format()
+    return matrix.toarray()
 
 
 def cell_array(
