@@ -44,6 +44,21 @@ def test_json_has_a_row_for_each_labelling_and_layer(cli, file, labels):
     assert [row["capacity"] is None for row in rows] == [False, True, False] * 2
 
 
+def test_the_options_for_reading_reach_the_reader_and_the_settings(cli, tmp_path):
+    points = clusters().points
+    rows = [
+        f"{label};{index % 5};{x:.3f};{y:.3f};"
+        for index, (label, (x, y)) in enumerate(zip(clusters().labels, points[:, :2], strict=True))
+    ]
+    (tmp_path / "v1.csv").write_text("\n".join(["Word;pupil;x;y;z", *rows]))
+    flags = "--labels word --layers v1 --ignore pupil --missing drop-features --decimal . --n-draws 5"
+    run = cli("analyze", tmp_path / "v1.csv", *flags.split(), "--out", tmp_path / "out")
+    assert "24 points in 6 categories" in run.err and "'pupil' (as asked)" in run.err
+    results = mc.Results.load(tmp_path / "out")
+    assert set(results.to_pandas().n_features) == {2}
+    assert (results.settings["ignore"], results.settings["missing"]) == ("pupil", "drop-features")
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [

@@ -141,6 +141,15 @@ def test_a_folder_is_in_natural_order_and_its_table_of_trials_is_no_layer(tmp_pa
         assert_array_equal(layers["layer9"].points, POINTS)
 
 
+def test_a_table_of_units_may_lend_its_labels(tmp_path):
+    frame().to_csv(tmp_path / "v1.csv")
+    np.save(tmp_path / "v2.npy", POINTS)
+    assert [(name, list(each.names)) for name, each in read(tmp_path).items()] == [
+        ("v1", NAMES),
+        ("v2", NAMES),
+    ]
+
+
 def test_each_file_of_a_folder_takes_its_own_labels(tmp_path):
     frame().to_csv(tmp_path / "v1.csv")
     frame()[::-1].to_parquet(tmp_path / "v2.parquet")
@@ -148,11 +157,13 @@ def test_each_file_of_a_folder_takes_its_own_labels(tmp_path):
     assert (list(layers["v1"].names), list(layers["v2"].names)) == (NAMES, NAMES[::-1])
 
 
-@pytest.mark.parametrize("header", ["", "word\n", "Labels\n"])
-def test_a_list_of_labels_may_have_a_header_and_spaces(tmp_path, header):
+@pytest.mark.parametrize(
+    ("header", "between"), [("", "\n"), ("word\n", "\n"), ("Labels\n", "\r\n"), ("", ", ")]
+)
+def test_a_list_of_labels_may_have_a_header_and_spaces(tmp_path, header, between):
     labels = ["golden retriever", "tabby cat", "07"] * 4
     np.save(tmp_path / "x.npy", POINTS)
-    (tmp_path / "y.txt").write_text(header + "\n".join(labels))
+    (tmp_path / "y.txt").write_text(header + between.join(labels))
     assert read(tmp_path / "x.npy", labels=tmp_path / "y.txt")["x"].labels.tolist() == labels
 
 

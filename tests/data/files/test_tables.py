@@ -62,6 +62,7 @@ def test_however_it_is_saved_a_table_is_the_same(
         frame().to_csv().replace(",labels", "Unnamed: 0,labels"),
         frame(note="slow,\nbut right").to_csv(),
         with_line(1, lambda line: line + "\n" + ",Hz" * 9),
+        "# " + CLEAN,
         ",early,,,late\n" + CLEAN,
     ],
 )
@@ -107,6 +108,18 @@ def test_a_doubtful_column_is_asked_about(load, names, values, name, column):
     assert_array_equal(load(table, ignore=name.upper()).points, values)
     assert_array_equal(load(table, features=[str(each) for each in names]).points, values)
     assert_array_equal(load(table, features="*").points, np.column_stack([values, column]))
+
+
+def test_a_short_series_of_factors_is_asked_about(load):
+    with pytest.raises(InputError, match="'f1', 'f2', 'f3' may describe"):
+        load(frame(f1=CODES % 2, f2=CODES % 3, f3=[0, 1] * 6))
+
+
+def test_without_a_header_columns_go_by_number(load):
+    text = frame().assign(labels=CODES).to_csv(header=False, index=False)
+    with pytest.raises(InputError, match="no header"):
+        load(text)
+    assert_array_equal(load(text, labels="1").points, POINTS)
 
 
 def test_silent_and_selective_units_and_time_bins_are_features(load):

@@ -13,7 +13,7 @@ from manicap.errors import InputError
 from manicap.parallel import split
 
 _BLOCK_VALUES = 2**20
-_FEWEST_ROWS = 8  # in fewer, spike counts may run 0, 1, 2, ... by chance
+FEWEST_ROWS = 8  # in fewer, spike counts may run 0, 1, 2, ... by chance
 
 logger = logging.getLogger("manicap")
 
@@ -84,7 +84,7 @@ def _missing(points: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def _bookkeeping(points: np.ndarray, labels: np.ndarray) -> list[int]:
     """The features that count the rows, or are the labels, as in a matrix [trial, label, rates]."""
-    if len(points) < _FEWEST_ROWS or points.shape[1] < 2:
+    if len(points) < FEWEST_ROWS or points.shape[1] < 2:
         return []
     with np.errstate(invalid="ignore", over="ignore"):
         start = points[:3].astype(float)

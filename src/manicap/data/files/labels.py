@@ -49,6 +49,8 @@ def nearest(place: str, found: list[Variable], wanted: str | None, layer: Variab
 def not_found(place: str, variables: list[Variable], wanted: str | None) -> InputError:
     vectors = [each for each in variables if each.is_vector and each.size > 1]
     advice = f"they might be {listed(vectors)}" if vectors else f"it holds {listed(variables)}"
+    if any(each.columns and not each.axes for each in variables):
+        advice += ". It has no header, so its columns are called 1, 2, 3, and so on"
     return InputError(
         f"{place} has no column or variable called {wanted or 'labels'!r}; {advice}. "
         "Pass --labels with the name of the labels, or of a file that holds them."
@@ -63,7 +65,7 @@ def read_labels(place: str, variable: Variable, request: Request) -> np.ndarray:
     if not variable.is_vector or not 1 < variable.size <= MAX_LABELS:
         raise InputError(
             f"{subject} must hold one label per point, and at most {MAX_LABELS:,}, but its shape is "
-            f"{variable.shape}. Save one-hot labels as labels.argmax(1)."
+            f"{variable.shape}.{'' if variable.is_vector else ' Save one-hot labels as labels.argmax(1).'}"
         )
     values = variable.load()
     rows = values.index if hasattr(values, "isna") else None

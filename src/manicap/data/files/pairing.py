@@ -3,10 +3,12 @@
 import logging
 from functools import cache
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 
 from manicap.data.cells import Cell, Cells, Key
+from manicap.data.files.formats import is_readable
 from manicap.data.files.labels import candidates, nearest, not_found, read_labels
 from manicap.data.files.layers import Layer, as_layers
 from manicap.data.files.request import DEFAULT_LABELS, Request, folded, matches
@@ -20,6 +22,7 @@ def pair(
     place: str, variables: list[Variable], request: Request, labels_place: str, apart: list[Variable]
 ) -> Cells:
     """The cells of `variables`. The labels are among them, unless files of labels gave those `apart`."""
+    _check_patterns(place, variables, request)
     labels_place, offered = labels_place or place, apart or variables
     found = {wanted: candidates(offered, wanted) for wanted in request.labels or [None]}
     all_labels = [each for some in found.values() for each in some]
@@ -43,8 +46,8 @@ def pair(
         }
         layers = []
         for matrix, labels in chosen.items():
-            if labels and matrix.columns and _lends_labels(matrix, labels, chosen):
-                reasons[matrix] = "the table of labels"
+            if labels and matrix.note and _lends_labels(matrix, labels, chosen):
+                reasons[matrix] = matrix.note
                 continue
             along = labels.axes if labels else ()
             fitted = as_layers(matrix, values(labels) if labels else None, along, request)
@@ -61,7 +64,6 @@ def pair(
         raise InputError(
             f"{place} has nothing to measure: it needs labels and a matrix of points, and holds {held}."
         )
-    _check_patterns(place, variables, request)
     _tell(place, read, reasons)
     return Cells(cells)
 
@@ -79,7 +81,7 @@ def _check_patterns(place: str, variables: list[Variable], request: Request) -> 
     }
     for option in ("layers", "features", "ignore"):
         for pattern in getattr(request, option):
-            if "." not in pattern and not any(matches(name, (pattern,)) for name in names):
+            if not is_readable(Path(pattern)) and not any(matches(name, (pattern,)) for name in names):
                 raise InputError(f"--{option} {pattern!r} matches nothing in {place}: {listed(variables)}.")
 
 
@@ -110,14 +112,16 @@ def _reason(variable: Variable) -> str:
         return "as asked"
     if variable.problem:
         return f"it {variable.problem}"
-    return variable.note or ("text" if variable.is_text else f"a list of {variable.size:,}, not a matrix")
+    numbers = "one number" if variable.size == 1 else f"a list of {variable.size:,}, not a matrix"
+    return variable.note or ("text" if variable.is_text else numbers)
 
 
 def _misfit(matrix: Variable, labels: Variable | None) -> str:
     shapes = abridged((" × ".join(map(str, each.shape)) for each in matrix.parts or [matrix]), 3)
     if labels is None:
         return f"{shapes}, with no labels" + (" or no common number of features" if matrix.parts else "")
-    return f"{shapes}, which does not fit the {labels.size:,} labels of {labels.title!r}"
+    hint = ": below a header, each point needs a row" if matrix.columns and matrix.axes else ""
+    return f"{shapes}, which does not fit the {labels.size:,} labels of {labels.title!r}{hint}"
 
 
 def _tell(place: str, read: list[tuple[str, list[Layer]]], reasons: dict[Variable, str]) -> None:

@@ -21,7 +21,7 @@ class Variable:
             their values. It is a partial of a module's function, so it can be sent to another process.
         problem: why it cannot be used, as a phrase that follows "it".
         question: what the user has to settle before it is measured.
-        note: for a column of a table, why it is not among the features.
+        note: why a column is not among the features, or why a table may be no layer.
         alias: what it is called instead, where it stands for its whole file.
         axes: the names of its axes, where the format says which of them belong together.
         columns: the names of a table's features.

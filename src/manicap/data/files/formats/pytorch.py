@@ -31,7 +31,12 @@ def scan(path: Path, request: Request) -> list[Variable]:
 
 
 def _open(path: Path) -> Any:
-    # This also refuses the format of torch before 1.6, whose sizes cannot be checked in advance.
+    with path.open("rb") as file:
+        if file.read(1) == pickle.PROTO:
+            raise InputError(
+                f"{path.name} is a plain pickle, as torch wrote before 1.6, whose sizes cannot be checked. "
+                "If you trust it, load it and save it again with torch.save."
+            )
     with zipfile.ZipFile(path) as archive:
         check_archive(path, archive)
         # Mapping takes the bytes as they lie, and something may have zipped the file again.

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from manicap.data.files.cleaning import FEWEST_ROWS
 from manicap.data.files.request import Request, folded, matches
 
 _TRIAL_WORDS = """
@@ -21,17 +22,17 @@ _TRIAL_WORDS = """
 _TOO_COMMON = frozenset({"id", "idx", "ind", "index", "level", "n", "no", "nr", "num", "number", "type"})
 _BOOKKEEPING = frozenset(_TRIAL_WORDS.split()) | _TOO_COMMON
 _INDEXES = ("id", "idx", "index", "level_0", "__index_level_0__")
-_FEWEST_ROWS = 8  # in fewer, spike counts often make a pattern by chance
+_FEW_COLUMNS = 8  # a series this short, beside a longer one, may be the factors of a design
 
 
 class Column(NamedTuple):
     name: str
     values: np.ndarray
-    is_numbered: bool
+    series: str  # see numbered_columns; empty for a name of its own
 
 
-def numbered_columns(names: list[str]) -> set[int]:
-    """The positions of names in a series, such as unit1, unit2, unit3."""
+def numbered_columns(names: list[str]) -> dict[int, str]:
+    """By position, the series that a name belongs to: "unit#" for unit1, unit2, unit3."""
     stems = [re.sub(r"[-+]?\d+(\.\d+)?", "#", folded(name)) for name in names]
     counts = Counter(stem for stem in stems if "#" in stem and not stem.startswith("unnamed"))
     longest = max(counts.values(), default=0)
@@ -41,7 +42,7 @@ def numbered_columns(names: list[str]) -> set[int]:
         for stem, count in counts.items()
         if count > 2 and (count == longest or not _words(stem) & (_BOOKKEEPING - _TOO_COMMON))
     }
-    return {at for at, stem in enumerate(stems) if stem in series}
+    return {at: stem for at, stem in enumerate(stems) if stem in series}
 
 
 def sort_columns(
@@ -51,16 +52,19 @@ def sort_columns(
     named = tuple(pattern for pattern in request.features if pattern != "*")
     whole = [_is_whole(column.values) for column in columns]
     mostly_fractions = 2 * sum(whole) < len(columns)
-    mostly_numbered = 2 * sum(column.is_numbered for column in columns) >= len(columns)
+    sizes = Counter(column.series for column in columns if column.series)
+    mostly_numbered, longest = 2 * sizes.total() >= len(columns), max(sizes.values(), default=0)
     codes = [pd.factorize(values)[0] for values in labels]
     left_out, doubtful = {}, []
-    for index, (name, values, is_numbered) in enumerate(columns):
-        if matches(name, named):
+    for index, (name, values, series) in enumerate(columns):
+        if named and matches(name, named):
             continue
         odd_whole = whole[index] and mostly_fractions and values.min() < values.max()
-        if is_numbered:
+        if series and sizes[series] < longest and sizes[series] <= _FEW_COLUMNS:
+            doubt = odd_whole or _is_design(values, codes)
+        elif series:
             # A mere position says nothing of what the column is.
-            doubt = odd_whole and name.isdecimal() and len(values) >= _FEWEST_ROWS and values.max() > 0
+            doubt = odd_whole and name.isdecimal() and len(values) >= FEWEST_ROWS
         elif reason := _reason(name, values, whole[index], codes):
             left_out[index] = reason
             continue
@@ -90,7 +94,7 @@ def _reason(name: str, values: np.ndarray, is_whole: bool, codes: list[np.ndarra
         return "an index" if is_whole else ""
     if _words(name) <= _BOOKKEEPING and (_words(name) - _TOO_COMMON or folded(name) in _INDEXES):
         return "describes the trials, by its name"
-    if not is_whole or len(values) < _FEWEST_ROWS:
+    if not is_whole or len(values) < FEWEST_ROWS:
         return ""
     if (np.diff(np.sort(values)) == 1).all():
         return "counts the rows"
@@ -104,7 +108,7 @@ def _reason(name: str, values: np.ndarray, is_whole: bool, codes: list[np.ndarra
 def _is_design(values: np.ndarray, codes: list[np.ndarray]) -> bool:
     """Whether it only rises, has each of its values equally often, or follows from the labels."""
     levels, counts = np.unique(values, return_counts=True)
-    if len(values) < _FEWEST_ROWS or len(levels) < 2:
+    if len(values) < FEWEST_ROWS or len(levels) < 2:
         return False
     follows = any(
         2 * len(set(code)) <= len(code) and len(set(zip(code, values, strict=True))) == len(set(code))

@@ -29,6 +29,7 @@ class Table:
     others: list[tuple[str, pd.Series, str]]
     question: str
     has_header: bool
+    is_numbered: bool  # the features are a series, such as unit1, unit2, unit3
 
 
 def variables(name: Name, parse: Callable[[], Table]) -> Iterator[Variable]:
@@ -42,6 +43,7 @@ def variables(name: Name, parse: Callable[[], Table]) -> Iterator[Variable]:
             partial(_points, parse),
             table.points.dtypes.iloc[0].itemsize,
             question=table.question,
+            note="" if table.is_numbered else "the table of labels",
             axes=axes,
             columns=tuple(table.points.columns),
         )
@@ -91,7 +93,9 @@ def make_table(
     candidates = [at for at in range(len(names)) if at not in reasons]
     values = _matrix(frame, candidates)
     labels = [frame[at].to_numpy() for at, name in enumerate(names) if request.is_label(name)]
-    columns = [Column(names[at], values[:, index], at in numbered) for index, at in enumerate(candidates)]
+    columns = [
+        Column(names[at], values[:, index], numbered.get(at, "")) for index, at in enumerate(candidates)
+    ]
     left_out, doubtful = sort_columns(columns, labels, request) if len(frame) else ({}, [])
     reasons |= {candidates[index]: reason for index, reason in left_out.items()}
     features = [at for at in candidates if at not in reasons]
@@ -110,6 +114,7 @@ def make_table(
         ],
         questions[0] if questions else "",
         has_header,
+        any(at in numbered for at in features),
     )
 
 

@@ -25,12 +25,13 @@ Lines: TypeAlias = Callable[[], Iterable[str]]  # gives them anew at each call, 
 
 def parse(place: str, lines: Lines, request: Request, separator: str | None = None) -> Table:
     """`place` names the file or sheet in messages."""
-    sample = [line.rstrip("\n") for _, line in islice(_filled(lines), _SAMPLE_LINES)]
+    # np.savetxt puts "# " before its header.
+    sample = [line.rstrip("\n").removeprefix("# ") for _, line in islice(_filled(lines), _SAMPLE_LINES)]
     if not sample:
         return make_table(place, [], pd.DataFrame(), request)
     separator = separator or _separator(sample, request)
     rows = [_cells(line, separator) for line in sample] if separator else []
-    if not separator or (request.only_labels and max(map(len, rows)) == 1):
+    if not separator or (request.only_labels and 1 in (len(rows), max(map(len, rows)))):
         return _single_column(place, lines, request)
     header, start = find_header(rows, request)
     width = max(map(len, [header or [], *rows[start:]]))
@@ -97,7 +98,10 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _single_column(place: str, lines: Lines, request: Request) -> Table:
     found = dict(_filled(lines))
-    numbers, values = list(found), [_cells(line, "\0")[0] for line in found.values()]
+    numbers, values = list(found), [_cells(line.removeprefix("# "), "\0")[0] for line in found.values()]
+    if len(values) == 1:  # all on one line
+        values = _cells(values[0], max(_SEPARATORS, key=lambda separator: separator in values[0]))
+        numbers *= len(values)
     start = int(heads_a_list(values, request))
     frame = pd.DataFrame(values[start:], pd.Index(numbers[start:], name="line"), dtype=object)
     return make_table(place, values[:start] or ["1"], frame, request, has_header=bool(start))
