@@ -63,6 +63,7 @@ def test_the_options_for_reading_reach_the_reader_and_the_settings(cli, tmp_path
     ("flags", "cause"),
     [
         ("--labels word", "no column or variable called 'word'"),
+        ("--device abacus", "abacus"),
         ("--measures size", "Choose from"),
         ("--repeats 3", "--n-points"),
     ],

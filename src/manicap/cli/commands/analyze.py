@@ -56,6 +56,8 @@ def analyze(
     ] = "auto",
     n_dichotomies: Annotated[int, Option(metavar="N", help="Trials for empirical capacity.")] = 101,
     seed: options.Seed = 0,
+    device: options.Device = "auto",
+    scheduler: options.Scheduler = None,
     n_jobs: options.NJobs = None,
     out: options.Out = None,
     format: options.Format = options.OutputFormat.table,
@@ -79,6 +81,8 @@ def analyze(
         out=out,
         settings={"file": file.name}
         | {key: value for key, value in reading.items() if value not in (None, "error")},
+        device=device,
+        scheduler=scheduler,
         n_jobs=n_jobs,
     )
     print_results(results, format)
