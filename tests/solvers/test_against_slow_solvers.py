@@ -26,6 +26,17 @@ from manicap.solvers.factor import Factor
 from manicap.solvers.separability import fewest_separating_columns, mostly_separable
 from manicap.tensors import to_host
 
+# At the edge of separability, with a direction weaker than the ridge, or with a sum next to 90%.
+HARD_SEEDS = {
+    "plain": [270],
+    "collinear": [451],
+    "ill-conditioned": [446],
+    "nearly singular": [450],
+    "two scales": [35],
+    "heavy-tailed": [102],
+    "counts": [587],
+}
+
 
 @pytest.fixture(params=KINDS)
 def for_each_problem(request, device, record_property):
@@ -34,7 +45,8 @@ def for_each_problem(request, device, record_property):
     @serial_blas
     def run(check):
         found, count = [], request.config.getoption("problems") // len(KINDS)
-        seeds = range(count if device == "cpu" else count // 3)  # torch is slow on tiny problems
+        seeds = [*range(count if device == "cpu" else count // 3)]  # torch is slow on tiny problems
+        seeds += HARD_SEEDS.get(request.param, [])
         for seed in seeds:
             points, codes = awkward_points(request.param, seed, size=1 + 2 * (seed % 10 == 1))
             factor = mc.Manifolds(points, codes).cloud(named_device(device)).factor()

@@ -27,5 +27,5 @@ def test_a_stack_gives_lapacks_eigenvalues(device, size, rank, dtype):
     expected = np.linalg.eigvalsh(grams)
     found = spectrum.eigenvalues(placed(grams.astype(dtype), device), None)
     np.testing.assert_allclose(found, expected, rtol=0, atol=100 * np.finfo(dtype).eps * expected.max())
-    axes = to_host(spectrum.leading_axis(placed(grams, device)))
+    axes = to_host(spectrum.leading_axes(placed(grams, device), 1))[:, 0]
     np.testing.assert_allclose((grams @ axes[..., None])[..., 0], expected[:, -1:] * axes, atol=1e-9)

@@ -95,10 +95,9 @@ class Cloud:
         blocks = split(n_points, max(1024, self.block_length(n_features)))
         origin = self.read(slice(0, 1), slice(None))
         with np.errstate(invalid="ignore", over="ignore"):
-            shift = sum((self.read(rows, slice(None)) - origin).sum(1) for rows in blocks)[:, None] / n_points
-            products = _sum_products(
-                ((self.read(rows, slice(None)) - origin - shift).mT for rows in blocks), n_jobs
-            )
+            shift: Array = sum((self.read(rows, slice(None)) - origin).sum(1) / n_points for rows in blocks)
+            centered = (self.read(rows, slice(None)) - origin - shift[:, None] for rows in blocks)
+            products = _sum_products((block.mT for block in centered), n_jobs)
         return self._normalize(products)[0]
 
     def factor(self, n_jobs: int | None = None) -> Factor:

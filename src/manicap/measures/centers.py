@@ -1,5 +1,6 @@
 """Steps 3 and 4 of Algorithm 1: how correlated the manifolds' centres are, and the subspace they share."""
 
+from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ from manicap.tensors import Array, beside, to_host, zeros
 
 CenterRank: TypeAlias = int | Literal["auto"]
 _PATIENCE = 3  # ranks tried past the best one
+_EVERY_RANK = 20
 
 
 def center_correlation(centers: Array) -> np.ndarray:
@@ -62,8 +64,8 @@ def _search(vectors: Array, center_rank: CenterRank, n_jobs: int | None) -> list
         )
     cells, basis = np.arange(n_cells), zeros((n_cells, 0, n_axes), vectors)
     best, lowest = list(to_host(basis)), _mean_cosine(vectors)
-    for rank in range(1, 1 + (most if center_rank == "auto" else center_rank)):
-        basis = grow_subspace(vectors, basis, n_jobs)
+    for rank in _ranks(most if center_rank == "auto" else center_rank):
+        basis = grow_subspace(vectors, basis, rank, n_jobs)
         left = _mean_cosine(vectors - (vectors @ basis.mT) @ basis)
         for cell, cosine, rows in zip(cells, left, to_host(basis), strict=True):
             if cosine < lowest[cell] or center_rank != "auto":
@@ -73,6 +75,14 @@ def _search(vectors: Array, center_rank: CenterRank, n_jobs: int | None) -> list
             break
         cells, vectors, basis = cells[going], vectors[going], basis[going]
     return best
+
+
+def _ranks(last: int) -> Iterator[int]:
+    """Every low rank, and then a fifth more each time: among so many directions, one matters little."""
+    rank = 0
+    while rank < last:
+        rank = min(last, rank + (1 if rank < _EVERY_RANK else rank // 5))
+        yield rank
 
 
 def _mean_cosine(vectors: Array) -> np.ndarray:

@@ -58,7 +58,7 @@ def _shared_points(stack: Stack) -> dict[int, tuple[int, int]]:
     found: dict[int, tuple[int, int]] = {}
     for rows in split(stack.n_points, stack.cloud.block_length(stack.n_points, 2**16)):
         same = (gram[:, rows] >= halves[:, rows, None] + halves[:, None]) & (codes[rows, None] != codes)
-        for cell in np.flatnonzero(to_host(xp.any(same, axis=(1, 2)))):
+        for cell in np.flatnonzero(to_host(xp.any(same, axis=(1, 2)))).tolist():
             row, other = divmod(int(np.argmax(to_host(same[cell]))), stack.n_points)
             found.setdefault(cell, (rows.start + row, other))
     return found

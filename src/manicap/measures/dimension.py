@@ -42,11 +42,16 @@ def measure(stack: Stack, *, explained: float = 0.9, n_jobs: int | None) -> list
     products = stack.cloud.smaller_gram(n_jobs)
     xp, totals = array_namespace(products), diagonals(products).sum(axis=1)
     ratios = totals**2 / to_host(xp.sum(xp.vecdot(products, products), axis=1))
-    # Single precision is twice as fast, and enough for a count unless the last scraps are asked for.
-    precision, n_errors = (xp.float32, 1) if explained <= 0.99 else (xp.float64, products.shape[1])
-    variances = eigenvalues(xp.astype(products, precision), n_jobs)
-    # Summed from the small end, where errors of rounding are smallest.
-    left = np.cumsum(variances, axis=1, dtype=float) / totals[:, None]
-    spare = (left <= 1 - explained + 8 * n_errors * xp.finfo(precision).eps).sum(axis=1)
-    counts = np.maximum(1, products.shape[1] - spare)
+    counts, doubtful = np.zeros(len(totals), int), np.ones(len(totals), bool)
+    # Single precision is twice as fast, and enough unless a sum falls within its rounding of `explained`.
+    for precision, n_errors in [(xp.float32, 16), (xp.float64, 8 * products.shape[1])][explained > 0.99 :]:
+        if doubtful.any():
+            variances = eigenvalues(
+                xp.astype(products if doubtful.all() else products[doubtful], precision), n_jobs
+            )
+            # Summed from the small end, where errors of rounding are smallest.
+            beyond = np.cumsum(variances, axis=1, dtype=float) / totals[doubtful, None] - (1 - explained)
+            slack = n_errors * xp.finfo(precision).eps
+            counts[doubtful] = np.maximum(1, (beyond > slack).sum(axis=1))
+            doubtful[doubtful] = (np.abs(beyond) <= slack).any(axis=1)
     return [TotalDimension(*pair) for pair in zip(ratios.tolist(), counts.tolist(), strict=True)]

@@ -34,7 +34,7 @@ def pairwise_capacity(
     """
     cloud = Stack.of(manifolds, device, costs.pairwise).cloud
     check_count("n_draws", n_draws, least=2)
-    seed, members, host = as_generator(rng).integers(2**63), manifolds.members, cloud.device == "cpu"
+    seed, members, host = int(as_generator(rng).integers(2**63)), manifolds.members, cloud.device == "cpu"
     if cloud.shape[2] > manifolds.n_points:
         points = cloud.factor(n_jobs).of_cell(0)
     else:

@@ -9,7 +9,7 @@ from array_api_compat import array_namespace
 
 from manicap.solvers.admm_steps import advance, feasible_pair, invert_on_plane
 from manicap.solvers.factor import Factor, PerCell, diagonals
-from manicap.tensors import Array, beside, on_host, pick, to_host
+from manicap.tensors import Array, beside, on_host, to_host
 
 GAP = 2e-3  # the duality gap allowed to each projection; the value taken within it is far closer
 _RESIDUAL = 7e-3  # how far the two halves of the splitting may disagree; the value's error is its square
@@ -26,7 +26,9 @@ class Admm(PerCell):
         # A penalty in proportion to each point's squared length, since the cone ignores lengths.
         lengths = diagonals(factor.gram)
         lengths = np.maximum(lengths, 0.02 * np.sort(lengths)[:, lengths.shape[1] // 2, None] + 1e-6)
-        scale = 1.5 * factor.typical_eigenvalues / np.exp(np.log(lengths).mean(axis=1))
+        scale = 1.5 * np.exp(
+            np.log(factor.variances).sum(axis=1) / factor.ranks - np.log(lengths).mean(axis=1)
+        )
         self._penalty = beside(scale[:, None] * lengths, linear)
         self._inverse, self._step = invert_on_plane(factor.gram, self._penalty)
         self._balance(signs, linear)
@@ -35,25 +37,26 @@ class Admm(PerCell):
         """Each row's ‖projection‖², or NaN where it is still unproven; and the last z of those rows."""
         xp, (n_cells, n_rows, n) = array_namespace(linear), linear.shape
         lengths, last = np.full((n_cells, n_rows), np.nan), np.zeros((n_cells, n_rows, n))
-        cells, rows = np.indices(lengths.shape)
+        cells, rows = np.meshgrid(np.arange(n_cells), np.arange(n_rows), indexing="ij")
         admm, start = self, self._start(linear)
         state, wanted = xp.asarray(start, copy=True), np.full(lengths.shape, _RESIDUAL**2)
-        steps, patience = 0, 1.0
+        # Weak directions leave stragglers to least squares, which is slower than the active-set method.
+        steps, patience, cost = 0, 1.0, 2 if self._factor.variances.min() > 1e-5 else 10
         while steps < patience:
             estimate, residual = advance(state, start, signs, linear, admm._step, admm._penalty, _STRIDE)
             # Past this many steps, the active-set method is the cheaper way to finish.
             support = min(max(estimate.mean(), 0), targets.shape[2])
-            patience = 24 + 2 * support**2 / n if on_host(state) else _CARD_PATIENCE
+            patience = 24 + cost * support**2 / n if on_host(state) else _CARD_PATIENCE
             steps += _STRIDE
             pending = np.isnan(lengths[cells, rows])
             ready = pending & (residual <= wanted * np.maximum(estimate, 0.1))
             if not ready.any() or (2 * ready.sum() < pending.sum() and steps < patience):
                 continue
-            some = _first(ready)
-            lower, upper = admm._bounds(*(pick(array, some) for array in (state, signs, linear, targets)))
-            proven = pick(ready, some) & (np.abs(upper - lower) <= GAP * np.maximum(lower, 0.1))
-            value = np.clip(pick(estimate, some), lower, np.maximum(lower, upper))
-            lengths[pick(cells, some)[proven], pick(rows, some)[proven]] = value[proven]
+            some = ... if ready.all() else (np.arange(len(ready))[:, None], _first(ready))
+            lower, upper = admm._bounds(state[some], signs[some], linear[some], targets[some])
+            proven = ready[some] & (np.abs(upper - lower) <= GAP * np.maximum(lower, 0.1))
+            value = np.clip(estimate[some], lower, np.maximum(lower, upper))
+            lengths[cells[some][proven], rows[some][proven]] = value[proven]
             wanted[ready] /= 3
             pending = np.isnan(lengths[cells, rows])
             if not pending.any():
@@ -106,8 +109,8 @@ class Admm(PerCell):
         """The values of a point of the cone, from below, and of one of its polar cone, from above.
 
         With fewer features than points, the nearest readout to ν stands in for it, once that is within the
-        residual. It may put points on the wrong side, which is priced at their weights. The origin always
-        is a polar point.
+        residual. It may put points on the wrong side, which is priced at twice their weights so far. The
+        origin always is a polar point.
         """
         xp, factor = array_namespace(state), self._factor
         primal, dual = feasible_pair(state, signs, self._penalty)
@@ -117,12 +120,20 @@ class Admm(PerCell):
         if not factor.spans_all.all():
             values = reached + xp.mean(dual, axis=2, keepdims=True)
             wrong, missed = values * ((signs * values > 0) & (signs * state > 0)), dual - values
-            pairs += [(wrong, xp.astype(state, xp.float64)), (missed, missed), (reached, reached)]
+            pairs += [
+                (wrong, xp.astype(state, xp.float64)),
+                *((part, part / self._penalty[:, None]) for part in (missed, reached)),
+            ]
         reach, size, upper, whole, *more = to_host(xp.stack([xp.vecdot(*pair) for pair in pairs]))
+        lower = np.maximum(reach, 0) ** 2 / np.maximum(size, 1e-300)
         if more:
             price, off, on = more
-            upper = np.where(off > _RESIDUAL**2 * on, np.inf, upper + 2 * price)
-        return np.maximum(reach, 0) ** 2 / np.maximum(size, 1e-300), np.minimum(upper, whole)
+            # At the edge of separability the weights creep up for long, and understate the price.
+            strictness = np.where(lower > (factor.ranks - 4 * np.sqrt(factor.ranks))[:, None], 100, 4)
+            upper = np.where(
+                strictness * off > _RESIDUAL**2 * on, np.inf, np.maximum(upper, lower) + 4 * price
+            )
+        return lower, np.minimum(upper, whole)
 
 
 def _first(mask: np.ndarray) -> np.ndarray:

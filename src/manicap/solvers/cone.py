@@ -15,7 +15,8 @@ from manicap.solvers.compiled import kernel
 from manicap.solvers.factor import Factor
 from manicap.tensors import Array, beside, on_host, to_host
 
-_BIAS_PENALTY = 3e4  # the active-set methods add this × ½ (Σ μ)² in place of Σ μ = 0
+# The active-set methods add this × ½ (Σ μ)² in place of Σ μ = 0, and take what that gains off the result.
+_BIAS_PENALTY = 3e4
 
 
 class ConeProjector:
@@ -25,14 +26,15 @@ class ConeProjector:
     """
 
     def __init__(self, factor: Factor, signs: np.ndarray, targets: Array) -> None:
-        self._factor = factor
+        self._factor, self._weakest = factor, factor.variances.min(axis=1)
         linear = targets @ factor.coordinates.mT
         # About where n × support² for the one method meets iterations × n² for the other.
         small = int(3.5 * np.sqrt(signs.shape[1]))
         # Below that rank no support can be large, and a failure marks ill-conditioning, which ADMM hides.
         self._large = (factor.ranks >= small) | factor.spans_all
         if on_host(linear):
-            tried = _by_active_set(factor.gram[0], signs[:2], linear[0, :2], 0 * linear[0, :2], small)
+            problems = signs[:2], linear[0, :2], np.zeros_like(linear[0, :2])
+            tried = _by_active_set(factor.gram[0], *problems, small, 1.0)
             self._large &= np.isnan(tried).any()
         if self._large.any():
             linear = linear[self._large]
@@ -43,10 +45,10 @@ class ConeProjector:
     ) -> np.ndarray:
         """‖projection‖² (cells, rows) for `signs` (rows, n) and `targets`, in the `cells` of a mask."""
         factor, large = self._factor, self._large[cells]
-        linear = targets @ (factor.coordinates if cells.all() else factor.coordinates[cells]).mT
+        linear = targets @ factor.coordinates[... if cells.all() else cells].mT
         lengths, starts = np.full(linear.shape[:2], np.nan), list(np.zeros(linear.shape))
         if large.any():
-            some = slice(None) if large.all() else large
+            some = ... if large.all() else large
             admm = self._admm.take(cells[self._large])
             lengths[some], last = admm.solve(_for_each_cell(signs, linear[some]), targets[some], linear[some])
             for index, start in zip(np.flatnonzero(large), last, strict=True):
@@ -56,12 +58,12 @@ class ConeProjector:
             cell, found = np.flatnonzero(cells)[index], lengths[index]
             left, gram = np.isnan(found), to_host(factor.gram[cell])
             problems = signs[left], to_host(linear[index])[left], starts[index][left]
-            found[left] = _by_active_set(gram, *problems, len(gram))
+            found[left] = _by_active_set(gram, *problems, len(gram), self._weakest[cell])
             for row in np.flatnonzero(np.isnan(found)):
                 coordinates, target = to_host(factor.coordinates[cell]), to_host(targets[index, row])
                 found[row] = _by_least_squares(coordinates, signs[row], target)
 
-        thread_map(finish_on_host, np.flatnonzero(np.isnan(lengths).any(axis=1)), n_jobs)
+        thread_map(finish_on_host, np.flatnonzero(np.isnan(lengths).any(axis=1)).tolist(), n_jobs)
         return lengths
 
 
@@ -71,18 +73,23 @@ def _for_each_cell(signs: np.ndarray, linear: Array) -> Array:
 
 @kernel
 def _by_active_set(
-    gram: np.ndarray, signs: np.ndarray, linear: np.ndarray, starts: np.ndarray, most: int
+    gram: np.ndarray, signs: np.ndarray, linear: np.ndarray, starts: np.ndarray, most: int, weakest: float
 ) -> np.ndarray:
-    """NaN where the support passes `most`, or the weights grow so large that the ridge would matter."""
+    """NaN where the support passes `most`, or the weights grow so large that the ridge would matter.
+
+    It matters the more, the further the `weakest` direction's variance is below it.
+    """
+    ridge = RIDGE * _BIAS_PENALTY
     lengths = np.empty(len(signs))
     triangle, support, work = np.empty((most, most)), np.empty(most, np.intp), np.empty((2, len(gram)))
     for row in range(len(signs)):
         solution = starts[row]
         length = finish(gram, _BIAS_PENALTY, signs[row], linear[row], solution, triangle, support, work)
-        ridge = 0.0
-        for i in range(len(gram)):
-            ridge += RIDGE * _BIAS_PENALTY * solution[i] ** 2
-        lengths[row] = length if ridge <= 0.01 * GAP * max(length, 0.1) else np.nan
+        total = squares = 0.0
+        for weight in solution:
+            total, squares = total + weight, squares + weight**2
+        trusted = ridge * squares * (1 + 10 * ridge / weakest) <= 0.1 * GAP * max(length, 0.1)
+        lengths[row] = max(length - _BIAS_PENALTY * total**2, 0.0) if trusted else np.nan
     return lengths
 
 
@@ -105,4 +112,4 @@ def _by_least_squares(coordinates: np.ndarray, signs: np.ndarray, target: np.nda
             "A cone projection did not converge, because the points are nearly dependent. "
             "Standardising the features, or using fewer points, may help."
         )
-    return float(projection @ projection)
+    return float(projection[:-1] @ projection[:-1])

@@ -11,7 +11,7 @@ from array_api_compat import array_namespace
 from manicap.errors import ConvergenceError
 from manicap.parallel import thread_map
 from manicap.solvers.compiled import has_gpu_form, kernel, part
-from manicap.solvers.spectrum import leading_axis
+from manicap.solvers.spectrum import leading_axes
 from manicap.tensors import Array
 
 BARRIER = 0.01
@@ -21,14 +21,14 @@ MAX_STEPS = 20_000
 LONGEST_STEP = 0.3  # longer ones jump between basins
 
 
-def grow_subspace(vectors: Array, basis: Array, n_jobs: int | None) -> Array:
-    """The best subspaces (cells, K + 1, D) near `basis` (cells, K, D) and the strongest direction it leaves.
+def grow_subspace(vectors: Array, basis: Array, rank: int, n_jobs: int | None) -> Array:
+    """The best subspaces (cells, rank, D) near `basis` (cells, K, D) and the strongest directions it leaves.
 
     `vectors` (cells, P, D) must be given in their principal axes, which makes the curvature nearly diagonal.
     """
     xp = array_namespace(vectors)
     residual = vectors - (vectors @ basis.mT) @ basis
-    basis = xp.concat([basis, leading_axis(residual.mT @ residual)[:, None]], axis=1)
+    basis = xp.concat([basis, leading_axes(residual.mT @ residual, rank - basis.shape[1])], axis=1)
     variances = xp.vecdot(vectors.mT, vectors.mT)[:, None]
     # Turn the rows into principal axes too. Mixing axis d into row k then costs about λ_k λ_d.
     removed, turn = xp.linalg.eigh((basis * variances) @ basis.mT)

@@ -72,12 +72,11 @@ class Factor(PerCell):
         """(cells, largest rank): which columns of F are no padding."""
         return np.arange(self.coordinates.shape[2]) < self.ranks[:, None]
 
-    @property
-    def typical_eigenvalues(self) -> np.ndarray:
-        """Close to the geometric mean of the eigenvalues that are not zero."""
+    @cached_property
+    def variances(self) -> np.ndarray:
+        """(cells, largest rank): the squared pivots, which are close to the eigenvalues. Padding is 1."""
         columns, cells = np.arange(self.coordinates.shape[2]), np.arange(len(self.ranks))[:, None]
-        diagonal = to_host(self.coordinates[cells, self.pivots[:, columns], columns])
-        return np.exp(2 * np.log(np.where(self.used, diagonal, 1)).sum(axis=1) / self.ranks)
+        return np.where(self.used, to_host(self.coordinates[cells, self.pivots[:, columns], columns]) ** 2, 1)
 
     def reachable(self, values: Array) -> Array:
         """The nearest F w to each row of `values` (cells, rows, n). The points must be centred."""
@@ -89,7 +88,11 @@ class Factor(PerCell):
 
     def readout(self, values: Array) -> Array:
         """The w (cells, rows, largest rank) behind rows of `values` that are reachable."""
-        return pick(values.mT, self.pivots[:, : self.coordinates.shape[2]]).mT @ self._inverse_triangle.mT
+        order = self.pivots[:, : self.coordinates.shape[2]]
+        in_order = (order == np.arange(order.shape[1])).all()
+        return (
+            values[..., : order.shape[1]] if in_order else pick(values.mT, order).mT
+        ) @ self._inverse_triangle.mT
 
     def prepare_readouts(self) -> None:
         """Work out once what `reachable` and `readout` need, before threads or subsets each would."""

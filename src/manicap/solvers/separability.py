@@ -45,7 +45,7 @@ def mostly_separable(factor: Factor, signs: np.ndarray, n_jobs: int | None) -> n
                 signed = whitened * beside(signs[row], whitened)
                 proven[cell, int(not _is_separable(signed, np.zeros(len(signed)))), row] = True
 
-    thread_map(decide, np.flatnonzero(undecided()), n_jobs)
+    thread_map(decide, np.flatnonzero(undecided()).tolist(), n_jobs)
     return proven[:, 0].sum(axis=1) > n_rows // 2
 
 

@@ -20,10 +20,10 @@ def eigenvalues(matrices: Array, n_jobs: int | None) -> np.ndarray:
 
 
 @has_gpu_form
-def leading_axis(matrices: Array) -> Array:
-    """The eigenvector (cells, n) of the largest eigenvalue of positive semidefinite matrices."""
+def leading_axes(matrices: Array, count: int) -> Array:
+    """The eigenvectors (cells, count, n) of the largest eigenvalues of positive semidefinite matrices."""
     (matrix,) = matrices
-    return eigh(matrix, subset_by_index=[len(matrix) - 1] * 2, check_finite=False)[1].T
+    return eigh(matrix, subset_by_index=[len(matrix) - count, len(matrix) - 1], check_finite=False)[1].T[None]
 
 
 def _eigenvalues(matrix: np.ndarray, n_jobs: int | None) -> np.ndarray:

@@ -55,7 +55,7 @@ def analyze(
     A cell that cannot be measured gets a message in the `error` column, and the others go on.
 
     Args:
-        data: one Manifolds, a dict of them by layer, what `extract` returns, or the path of an .npz file.
+        data: one Manifolds, a dict of them by layer, what `extract` returns, or a file that `read` takes.
             Or a function that returns one of these, which is called once the options have been checked.
         measures: any of "capacity", "meanfield", "total_dimension" (the default three),
             "empirical_capacity" and "probe", or "all".

@@ -129,14 +129,7 @@ def _on_card(
             outcomes[index] = failed(cell.key, study.plan, error)
             advance(1)
             continue
-        points = manifolds.points
-        kind = (
-            ascii(manifolds.names),
-            manifolds.codes.tobytes(),
-            manifolds.n_features,
-            points.shape,
-            points.dtype,
-        )
+        points, kind = manifolds.points, _kind(manifolds)
         if kind not in room:
             needed = study.plan.cost(manifolds).card_bytes + 2 * points.nbytes
             room[kind] = min(MOST_IN_STACK, int(0.7 * free_bytes(device) / needed))
@@ -148,6 +141,12 @@ def _on_card(
     for kind in list(waiting):
         run(kind)
     return outcomes
+
+
+def _kind(manifolds: Manifolds) -> Hashable:
+    """What the cells of a stack have in common. As text, the labels 1, 1.0 and True differ."""
+    labelling = ascii(manifolds.names), manifolds.codes.tobytes()
+    return labelling, manifolds.n_features, manifolds.points.shape, manifolds.points.dtype
 
 
 def _measure_alike(

@@ -12,14 +12,16 @@ _PANEL = 32
 _FEW = 48  # matrices, below which one by one is faster
 
 
-def leading_axis(matrices: Tensor) -> Tensor:
-    """By repeated squaring, which tells apart eigenvalues a ten-millionth apart."""
+def leading_axes(matrices: Tensor, count: int) -> Tensor:
+    """One alone is found by repeated squaring, which tells apart eigenvalues a ten-millionth apart."""
+    if count > 1:
+        return torch.linalg.eigh(matrices).eigenvectors[..., -count:].mT
     for _ in range(28):
         matrices = matrices / matrices.diagonal(0, 1, 2).sum(dim=1)[:, None, None]
         matrices = matrices @ matrices
     longest = matrices.diagonal(0, 1, 2).argmax(dim=1)
-    axis = matrices.take_along_dim(longest[:, None, None], dim=1)[:, 0]
-    return axis / axis.norm(dim=1, keepdim=True)
+    axis = matrices.take_along_dim(longest[:, None, None], dim=1)
+    return axis / axis.norm(dim=2, keepdim=True)
 
 
 def eigenvalues(matrices: Tensor, n_jobs: int | None) -> np.ndarray:
