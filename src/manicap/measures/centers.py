@@ -1,6 +1,5 @@
 """Steps 3 and 4 of Algorithm 1: how correlated the manifolds' centres are, and the subspace they share."""
 
-from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -14,7 +13,7 @@ from manicap.tensors import Array, beside, to_host, zeros
 
 CenterRank: TypeAlias = int | Literal["auto"]
 _PATIENCE = 3  # ranks tried past the best one
-_EVERY_RANK = 20
+_MANY = 150  # more centres share so many directions that the search must stride, and settle for less
 
 
 def center_correlation(centers: Array) -> np.ndarray:
@@ -54,7 +53,7 @@ def _principal_axes(products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _search(vectors: Array, center_rank: CenterRank, n_jobs: int | None) -> list[np.ndarray]:
-    """Each cell's subspace (K, D), grown a rank at a time."""
+    """Each cell's subspace (K, D), grown from rank to rank."""
     n_cells, _, n_axes = vectors.shape
     most = max(0, n_axes - 2)  # with one dimension left, every |cosine| is 1
     if center_rank != "auto" and center_rank > most:
@@ -64,8 +63,10 @@ def _search(vectors: Array, center_rank: CenterRank, n_jobs: int | None) -> list
         )
     cells, basis = np.arange(n_cells), zeros((n_cells, 0, n_axes), vectors)
     best, lowest = list(to_host(basis)), _mean_cosine(vectors)
-    for rank in _ranks(most if center_rank == "auto" else center_rank):
-        basis = grow_subspace(vectors, basis, rank, n_jobs)
+    rank, many = 0, vectors.shape[1] > _MANY
+    while rank < (last := most if center_rank == "auto" else center_rank):
+        rank = min(last, rank + max(1, many * rank // 5))
+        basis = grow_subspace(vectors, basis, rank, 3e-5 if many else 1e-8, n_jobs)
         left = _mean_cosine(vectors - (vectors @ basis.mT) @ basis)
         for cell, cosine, rows in zip(cells, left, to_host(basis), strict=True):
             if cosine < lowest[cell] or center_rank != "auto":
@@ -75,14 +76,6 @@ def _search(vectors: Array, center_rank: CenterRank, n_jobs: int | None) -> list
             break
         cells, vectors, basis = cells[going], vectors[going], basis[going]
     return best
-
-
-def _ranks(last: int) -> Iterator[int]:
-    """Every low rank, and then a fifth more each time: among so many directions, one matters little."""
-    rank = 0
-    while rank < last:
-        rank = min(last, rank + (1 if rank < _EVERY_RANK else rank // 5))
-        yield rank
 
 
 def _mean_cosine(vectors: Array) -> np.ndarray:

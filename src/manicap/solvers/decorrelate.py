@@ -15,16 +15,16 @@ from manicap.solvers.spectrum import leading_axes
 from manicap.tensors import Array
 
 BARRIER = 0.01
-TOLERANCE = 1e-8  # on the squared gradient in the preconditioner's metric, relative to the cost
 MEMORY = 8
 MAX_STEPS = 20_000
 LONGEST_STEP = 0.3  # longer ones jump between basins
 
 
-def grow_subspace(vectors: Array, basis: Array, rank: int, n_jobs: int | None) -> Array:
+def grow_subspace(vectors: Array, basis: Array, rank: int, tolerance: float, n_jobs: int | None) -> Array:
     """The best subspaces (cells, rank, D) near `basis` (cells, K, D) and the strongest directions it leaves.
 
     `vectors` (cells, P, D) must be given in their principal axes, which makes the curvature nearly diagonal.
+    `tolerance` is on the squared gradient in the preconditioner's metric, relative to the cost.
     """
     xp = array_namespace(vectors)
     residual = vectors - (vectors @ basis.mT) @ basis
@@ -36,7 +36,7 @@ def grow_subspace(vectors: Array, basis: Array, rank: int, n_jobs: int | None) -
     left = xp.sum((vectors - (vectors @ basis.mT) @ basis) ** 2, axis=(1, 2), keepdims=True)
     typical = left / (basis.shape[2] - basis.shape[1])
     scale = typical**2 / ((removed[..., None] + typical) * (variances + typical))
-    if not minimise(vectors, basis, scale, n_jobs):
+    if not minimise(vectors, basis, scale, tolerance, n_jobs):
         raise ConvergenceError(
             f"The search for {basis.shape[1]} directions shared by the centres did not converge. "
             "Give center_rank a smaller number; 0 skips the search."
@@ -45,18 +45,20 @@ def grow_subspace(vectors: Array, basis: Array, rank: int, n_jobs: int | None) -
 
 
 @has_gpu_form
-def minimise(vectors: Array, basis: Array, scale: Array, n_jobs: int | None) -> bool:
+def minimise(vectors: Array, basis: Array, scale: Array, tolerance: float, n_jobs: int | None) -> bool:
     """Move each `basis` to a stationary point, preconditioned by `scale`. Says whether all got there."""
 
     def search(cell: int) -> bool:
         own = vectors[cell]
-        return _minimise(np.ascontiguousarray(own.T), own @ own.T, basis[cell], scale[cell])
+        return _minimise(np.ascontiguousarray(own.T), own @ own.T, basis[cell], scale[cell], tolerance)
 
     return all(thread_map(search, range(len(basis)), n_jobs))
 
 
 @kernel
-def _minimise(axes: np.ndarray, gram: np.ndarray, basis: np.ndarray, scale: np.ndarray) -> bool:
+def _minimise(
+    axes: np.ndarray, gram: np.ndarray, basis: np.ndarray, scale: np.ndarray, tolerance: float
+) -> bool:
     """`axes` (D, P) holds the vectors as columns."""
     size = basis.size
     moves, changes = np.zeros((MEMORY, size)), np.zeros((MEMORY, size))
@@ -72,7 +74,7 @@ def _minimise(axes: np.ndarray, gram: np.ndarray, basis: np.ndarray, scale: np.n
         for i in range(size):
             stationarity += flat_scale[i] * slope[i] ** 2
             flat_direction[i] = -slope[i]
-        if stationarity <= TOLERANCE * cost:
+        if stationarity <= tolerance * cost:
             return True
 
         oldest = max(0, stored - MEMORY)
@@ -100,7 +102,7 @@ def _minimise(axes: np.ndarray, gram: np.ndarray, basis: np.ndarray, scale: np.n
                 break
             step *= 0.3
             if not step * descent < -1e-15 * cost:
-                return stationarity <= 1e4 * TOLERANCE * cost  # rounding allows no further descent
+                return stationarity <= 1e4 * tolerance * cost  # rounding allows no further descent
 
         new_slope = new_gradient.reshape(size)
         curvature = stiffness = 0.0

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from manicap.data.cells import Cell, Key
 from manicap.data.files.cleaning import clean_manifolds
 from manicap.data.files.request import Request
 from manicap.data.files.variable import Variable
@@ -21,6 +22,11 @@ class Layer:
     n_features: int
     layout: str  # how it was read, in words
     load: Callable[[], Manifolds]
+
+    def as_cell(self, labelling: str | None) -> Cell:
+        # Tables and xarray's objects, which alone name their axes, may already be in memory.
+        is_in_file = not self.variable.axes
+        return Cell(Key(labelling, self.variable.title), self.load, self.variable.n_bytes, is_in_file)
 
 
 def as_layers(

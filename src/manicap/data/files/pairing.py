@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from manicap.data.cells import Cell, Cells, Key
+from manicap.data.cells import Cells
 from manicap.data.files.formats import is_readable
 from manicap.data.files.labels import candidates, nearest, not_found, read_labels
 from manicap.data.files.layers import Layer, as_layers
@@ -57,7 +57,7 @@ def pair(
                 reasons[matrix] = _misfit(matrix, labels)
             layers += fitted
         name = _labelling(some, wanted, len(found))
-        cells += [Cell(Key(name, each.variable.title), each.load, each.variable.n_bytes) for each in layers]
+        cells += [each.as_cell(name) for each in layers]
         read.append((name or "labels", layers))
     if not cells:
         held = listed(reasons, reasons.__getitem__) if reasons else "no rows or arrays of numbers"

@@ -3,7 +3,9 @@
 Every answer is checked, and the rare one that fails goes to the host.
 """
 
-from importlib.util import find_spec
+import logging
+from collections.abc import Callable
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -18,10 +20,7 @@ _FITS_REGISTERS = 128  # points
 def solve_anchors(grams: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     grams, targets = grams.contiguous(), targets.contiguous()
     floors = 1e-10 + 1e-13 * grams.diagonal(0, 1, 2).amax(dim=1, keepdim=True)
-    if grams.is_cuda and grams.shape[1] <= _FITS_REGISTERS and find_spec("triton"):
-        from manicap.solvers.gpu.anchors_triton import active_set as solve
-    else:
-        solve = active_set
+    solve = _fastest(grams.device) if grams.shape[1] <= _FITS_REGISTERS else active_set
     solution = solve(grams, targets, floors)
 
     slack = torch.baddbmm(targets, solution, grams, alpha=-1)
@@ -36,6 +35,20 @@ def solve_anchors(grams: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
             redone = host.solve_anchors(to_host(grams[which, None]), to_host(targets[which, draws][None]))
             weights[which, draws], values[which, draws] = (beside(array[0], grams) for array in redone)
     return weights, values
+
+
+@cache
+def _fastest(device: torch.device) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
+    """Triton's kernel where it runs. Besides Triton, it needs a recent card and a C compiler."""
+    try:
+        from manicap.solvers.gpu import anchors_triton
+
+        ones = torch.ones(1, 1, 1, dtype=torch.float64, device=device)
+        anchors_triton.active_set(ones, ones, ones)
+    except Exception:
+        logging.getLogger("manicap").debug("Going on without Triton.", exc_info=True)
+        return active_set
+    return anchors_triton.active_set
 
 
 def active_set(grams: Tensor, targets: Tensor, floors: Tensor) -> Tensor:

@@ -8,27 +8,29 @@ from torch import Tensor
 from torch.linalg import solve_triangular, vecdot
 
 from manicap.solvers import decorrelate as host
-from manicap.solvers.decorrelate import BARRIER, LONGEST_STEP, MAX_STEPS, MEMORY, TOLERANCE
+from manicap.solvers.decorrelate import BARRIER, LONGEST_STEP, MAX_STEPS, MEMORY
 from manicap.tensors import beside, to_host, too_small_for_card
 
 _STRIDE = 10  # rounds between looks at which cells are done
 
 
-def minimise(vectors: Tensor, basis: Tensor, scale: Tensor, n_jobs: int | None) -> bool:
+def minimise(vectors: Tensor, basis: Tensor, scale: Tensor, tolerance: float, n_jobs: int | None) -> bool:
     work = 200 * vectors.shape[1] ** 2  # a cell's round, in operations
     busy = torch.ones(len(basis), dtype=torch.bool, device=basis.device)
     if not too_small_for_card(basis, work * len(basis)):
-        search = _Search(vectors, basis, scale)
+        search = _Search(vectors, basis, scale, tolerance)
         step, busy = _replayed(search.step, basis), search.busy
         for _ in range(MAX_STEPS // _STRIDE):
             for _ in range(_STRIDE):
                 step()
             if not (n_busy := int(busy.sum())) or too_small_for_card(basis, work * n_busy):
                 break
-        busy |= search.stationarity > 1e4 * TOLERANCE * search.cost
+        busy |= search.stationarity > 1e4 * tolerance * search.cost
     # The stragglers, which would hold up the whole card.
     moved = to_host(basis[busy].contiguous())
-    converged = host.minimise(to_host(vectors[busy]), moved, to_host(scale[busy].contiguous()), n_jobs)
+    converged = host.minimise(
+        to_host(vectors[busy]), moved, to_host(scale[busy].contiguous()), tolerance, n_jobs
+    )
     basis[busy] = beside(moved, basis)
     return converged
 
@@ -36,7 +38,8 @@ def minimise(vectors: Tensor, basis: Tensor, scale: Tensor, n_jobs: int | None) 
 class _Search:
     """Its tensors change in place, `basis` among them, so that a round can be replayed."""
 
-    def __init__(self, vectors: Tensor, basis: Tensor, scale: Tensor) -> None:
+    def __init__(self, vectors: Tensor, basis: Tensor, scale: Tensor, tolerance: float) -> None:
+        self.tolerance = tolerance
         self.vectors, self.gram, self.basis, self.scale = (
             vectors,
             vectors @ vectors.mT,
@@ -48,7 +51,7 @@ class _Search:
         self.history = basis.new_zeros(len(basis), 2, MEMORY, self.slope.shape[1])
         self.gain, self.shrink = torch.ones_like(self.cost), torch.ones_like(self.cost)
         self.stationarity = vecdot(self.scale * self.slope, self.slope)
-        self.busy = self.stationarity > TOLERANCE * self.cost
+        self.busy = self.stationarity > self.tolerance * self.cost
 
     def step(self) -> None:
         direction = _tangent(self._direction().view(self.basis.shape), self.basis)
@@ -70,7 +73,7 @@ class _Search:
         self.shrink.mul_(0.3).masked_fill_(taken, 1)
         self.stationarity.copy_(vecdot(self.scale * self.slope, self.slope))
         # Rounding may allow no further descent.
-        self.busy &= (self.stationarity > TOLERANCE * self.cost) & (descent < -1e-15 * self.cost)
+        self.busy &= (self.stationarity > self.tolerance * self.cost) & (descent < -1e-15 * self.cost)
 
     def _direction(self) -> Tensor:
         """The two-loop recursion, as two triangular solves."""
