@@ -47,16 +47,18 @@ def load(shape):
     )
 
 
-def gram(manifolds):
-    points = manifolds.points.astype(float)
-    return points @ points.T
+def products(rows):
+    blocks = (rows[:, start : start + 4096].astype(float) for start in range(0, rows.shape[1], 4096))
+    return sum(block @ block.T for block in blocks)
 
 
 def capacity_floor(manifolds, result):
     """The Gram matrix, a factor, one inverse, and twenty products for each draw."""
-    matrix = gram(manifolds)
+    matrix = products(manifolds.points)
     matrix.flat[:: len(matrix) + 1] += matrix.trace()
     cholesky(matrix, check_finite=False)
+    if not result.separable:
+        return
     step = lapack.dpotri(cholesky(matrix, check_finite=False))[0].astype(np.float32)
     draws = np.random.default_rng(0).standard_normal((result.n_draws, len(step))).astype(np.float32)
     for _ in range(20):
@@ -67,9 +69,9 @@ def meanfield_floor(manifolds, result):
     """Each manifold's block and its factor, its draws and eight products with them; the centres' axes."""
     generator, centers = np.random.default_rng(0), []
     for rows in manifolds.members:
-        points = manifolds.points[rows].astype(float)
+        points = manifolds.points[rows]
         centers.append(points.mean(axis=0))
-        block = points @ points.T
+        block = products(points if len(points) < points.shape[1] else points.T)
         cholesky(block + block.trace() * np.eye(len(block)), check_finite=False)
         draws = generator.standard_normal((200, len(block)))
         for _ in range(8):
@@ -79,14 +81,14 @@ def meanfield_floor(manifolds, result):
 
 
 def dimension_floor(manifolds, _):
-    points = manifolds.points.astype(float)
-    products = points @ points.T if len(points) < points.shape[1] else points.T @ points
-    eigvalsh(products.astype(np.float32), check_finite=False)
+    points = manifolds.points
+    smaller = products(points if len(points) < points.shape[1] else points.T)
+    eigvalsh(smaller.astype(np.float32), check_finite=False)
 
 
 def probe_floor(manifolds, _):
     """Principal axes, and for each of ten splits a hundred steps of two products."""
-    points = np.linalg.eigh(gram(manifolds))[1][:, : manifolds.n_features].astype(np.float32)
+    points = np.linalg.eigh(products(manifolds.points))[1][:, : manifolds.n_features].astype(np.float32)
     points = np.ascontiguousarray(points[: len(points) * 4 // 5])
     weights = np.ones((points.shape[1], manifolds.n_manifolds), np.float32)
     for _ in range(1000):

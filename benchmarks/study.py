@@ -61,7 +61,8 @@ def main():
     )
     mc.analyze(cells.cells[0].load())  # compiles the kernels, if this is their first use
     if sizes.workers:
-        return on_clusters(cells, sizes.workers)
+        on_clusters(cells, sizes.workers)
+        return
     with tempfile.TemporaryDirectory() as out:
         for name in ("study", "resumed"):
             wall, cpu = time.perf_counter(), time.process_time()

@@ -16,6 +16,7 @@ from manicap.capture.store import Recording
 from manicap.capture.time_axes import find_time_axes
 from manicap.errors import InputError
 from manicap.tensors import to_host
+from manicap.wording import abridged
 
 log = logging.getLogger("manicap")
 
@@ -134,11 +135,10 @@ class Recorder:
             raise InputError(f"No layer is left to measure. {reasons} Choose others with layers=.")
 
     def _notes(self) -> list[str]:
-        notes = []
-        for reason, names in self._left_out.items():
-            more = f" and {len(names) - 6} more" if len(names) > 6 else ""
-            notes.append(f"Left out {', '.join(map(repr, names[:6]))}{more}, since such a layer {reason}.")
-        return notes
+        return [
+            f"Left out {abridged(map(repr, names), 6)}, since such a layer {reason}."
+            for reason, names in self._left_out.items()
+        ]
 
     def report(self) -> None:
         """Say what was left out."""

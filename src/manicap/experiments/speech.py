@@ -23,9 +23,9 @@ from manicap.speech.clips import ClipSet
 from manicap.speech.corpus import Corpus
 from manicap.speech.loading import load_corpus
 from manicap.speech.selection import choose_clips, set_name
-from manicap.speech.text import counted
 from manicap.study.analyze import analyze
 from manicap.study.results import Results
+from manicap.wording import counted
 
 logger = logging.getLogger("manicap")
 

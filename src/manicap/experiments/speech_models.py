@@ -16,7 +16,7 @@ from manicap.errors import InputError
 from manicap.networks.checkpoint import Checkpoint
 from manicap.networks.contract import SpeechNetwork
 from manicap.networks.loading import checkpoints, load
-from manicap.speech.text import abridged
+from manicap.wording import abridged
 
 logger = logging.getLogger("manicap")
 

@@ -17,8 +17,8 @@ from manicap.speech.corpus import Corpus, Utterance
 from manicap.speech.files import cause_of
 from manicap.speech.spans import NO_SPANS, Spans
 from manicap.speech.sphinx import find_times, in_dictionary
-from manicap.speech.wording import abridged, counted
 from manicap.study.folder import write_atomically
+from manicap.wording import abridged, counted
 
 with needs_extra("speech"):
     import platformdirs

@@ -10,7 +10,7 @@ import numpy as np
 from manicap.errors import InputError
 from manicap.speech.audio import cut, read_audio
 from manicap.speech.spans import NO_SPANS, Span, Spans
-from manicap.speech.wording import abridged, counted
+from manicap.wording import abridged, counted
 
 
 @dataclass(frozen=True, slots=True)

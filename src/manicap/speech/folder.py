@@ -11,7 +11,7 @@ from manicap.progress import progress
 from manicap.speech.audio import AUDIO_SUFFIXES, open_audio
 from manicap.speech.corpus import Utterance
 from manicap.speech.files import find_files, unreadable
-from manicap.speech.wording import counted
+from manicap.wording import counted
 
 Value = TypeVar("Value")
 _MOST_SHOWN = 10

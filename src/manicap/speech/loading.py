@@ -9,7 +9,7 @@ from manicap.speech.audio import AUDIO_SUFFIXES
 from manicap.speech.corpus import Corpus, Utterance
 from manicap.speech.folder import Folder
 from manicap.speech.readers import librispeech, manifest, recordings, timit, word_folders
-from manicap.speech.wording import abridged
+from manicap.wording import abridged
 
 logger = logging.getLogger("manicap")
 

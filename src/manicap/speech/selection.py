@@ -14,7 +14,7 @@ from manicap.speech.presets import PRESETS
 from manicap.speech.sampling import Pools, by_speaker, by_unit
 from manicap.speech.text import plain_text
 from manicap.speech.units import NOUNS
-from manicap.speech.wording import abridged, counted
+from manicap.wording import abridged, counted
 
 logger = logging.getLogger("manicap")
 

@@ -4,21 +4,6 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from manicap.speech.files import read_lines, read_text, split_rows
-from manicap.speech.wording import abridged, counted
-
-# The names from files and wording are here for the folders that import them from this module.
-__all__ = [
-    "abridged",
-    "counted",
-    "plain_phone",
-    "plain_text",
-    "plain_word",
-    "read_lines",
-    "read_text",
-    "split_rows",
-]
-
 # Aligners' marks for noise and unknown words: <unk>, [laughter], {SL}, !SIL, +NSN+.
 _MARK = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}|^!sil$|^\+\S+\+$")
 _SILENCE = {"", "sil", "sp", "spn", "h#"}

@@ -10,7 +10,7 @@ import numpy as np
 
 from manicap.errors import InputError, check_count
 from manicap.speech.corpus import Corpus, Utterance
-from manicap.speech.text import counted
+from manicap.wording import counted
 
 logger = logging.getLogger("manicap")
 

@@ -11,8 +11,10 @@ import numpy as np
 from manicap import speech
 from manicap.errors import InputError
 from manicap.speech.corpus import Corpus
+from manicap.speech.files import read_lines, read_text, split_rows
 from manicap.speech.readers.manifest import is_manifest
-from manicap.speech.text import abridged, counted, plain_text, read_lines, read_text, split_rows
+from manicap.speech.text import plain_text
+from manicap.wording import abridged, counted
 
 Item = TypeVar("Item")
 logger = logging.getLogger("manicap")

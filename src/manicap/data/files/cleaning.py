@@ -7,10 +7,10 @@ import numpy as np
 
 from manicap.data.arrays import as_points
 from manicap.data.files.request import Request
-from manicap.data.files.variable import abridged
 from manicap.data.manifolds import Manifolds
 from manicap.errors import InputError
 from manicap.parallel import split
+from manicap.wording import abridged
 
 _BLOCK_VALUES = 2**20
 FEWEST_ROWS = 8  # in fewer, spike counts may run 0, 1, 2, ... by chance

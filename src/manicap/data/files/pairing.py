@@ -12,8 +12,9 @@ from manicap.data.files.formats import is_readable
 from manicap.data.files.labels import candidates, nearest, not_found, read_labels
 from manicap.data.files.layers import Layer, as_layers
 from manicap.data.files.request import DEFAULT_LABELS, Request, folded, matches
-from manicap.data.files.variable import Variable, abridged, listed
+from manicap.data.files.variable import Variable, listed
 from manicap.errors import InputError
+from manicap.wording import abridged
 
 logger = logging.getLogger("manicap")
 

@@ -8,8 +8,9 @@ from pathlib import Path
 from manicap.data.files.formats import FORMATS, is_readable, scan_file
 from manicap.data.files.guards import reading
 from manicap.data.files.request import DEFAULT_LABELS, Request, folded, matches, natural_order
-from manicap.data.files.variable import Variable, abridged
+from manicap.data.files.variable import Variable
 from manicap.errors import InputError
+from manicap.wording import abridged
 
 logger = logging.getLogger("manicap")
 

@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from manicap.wording import abridged
+
 Name: TypeAlias = tuple[str, ...]
 
 
@@ -66,11 +68,6 @@ class Variable:
     @property
     def is_matrix(self) -> bool:
         return not (self.is_vector or self.is_text or self.problem)
-
-
-def abridged(items: Iterable[str], most: int = 12, separator: str = ", ") -> str:
-    items = list(items)
-    return separator.join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
 def listed(variables: Iterable[Variable], detail: Callable[[Variable], str] | None = None) -> str:

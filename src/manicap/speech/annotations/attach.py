@@ -13,7 +13,7 @@ from manicap.speech.annotations.record import Annotation, check_fit
 from manicap.speech.annotations.textgrid import read_textgrid
 from manicap.speech.corpus import Utterance
 from manicap.speech.folder import Folder
-from manicap.speech.wording import abridged, counted
+from manicap.wording import abridged, counted
 
 _FORMATS = {".textgrid": read_textgrid, ".ctm": read_ctm, ".lab": read_lab}
 ANNOTATION_SUFFIXES = tuple(_FORMATS)

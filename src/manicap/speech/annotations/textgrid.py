@@ -8,7 +8,7 @@ from manicap.speech.annotations.record import Annotation
 from manicap.speech.files import unreadable
 from manicap.speech.spans import NO_SPANS, Spans
 from manicap.speech.text import plain_phone, plain_text, plain_word
-from manicap.speech.wording import abridged
+from manicap.wording import abridged
 
 # The Montreal Forced Aligner writes "words" or "SPEAKER - words", ELAN "words@SPEAKER", and WebMAUS
 # "ORT-MAU" and "MAU".

@@ -14,7 +14,7 @@ from manicap.speech.files import read_text, split_rows, unreadable
 from manicap.speech.folder import Folder
 from manicap.speech.readers.word_folders import as_word
 from manicap.speech.text import plain_text
-from manicap.speech.wording import abridged
+from manicap.wording import abridged
 
 KIND = "manifest"
 SUFFIXES = (".csv", ".tsv")

@@ -13,12 +13,12 @@ from torch.nn.functional import cross_entropy, one_hot
 from manicap.errors import InputError
 from manicap.parallel import split
 from manicap.speech.corpus import Corpus
-from manicap.speech.text import counted
 from manicap.training.augment import Augmentation
 from manicap.training.balance import balance
 from manicap.training.features import Features, Noise, speech_settings
 from manicap.training.split import Example, by_speaker, by_utterance
 from manicap.training.task import Task
+from manicap.wording import counted
 
 logger = logging.getLogger("manicap")
 

@@ -10,9 +10,9 @@ from manicap.errors import InputError
 from manicap.networks.lecture.rnn_lm import RNNLanguageModel
 from manicap.networks.lecture.vocabulary import END, PAD, Vocabulary
 from manicap.parallel import split
-from manicap.speech.text import counted
 from manicap.training.task import Task
 from manicap.training.texts import text_digest
+from manicap.wording import counted
 
 logger = logging.getLogger("manicap")
 

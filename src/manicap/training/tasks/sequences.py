@@ -12,13 +12,13 @@ import torch
 from manicap.networks.lecture.sequence import SequenceModel
 from manicap.networks.lecture.vocabulary import PAD, Vocabulary, shifted
 from manicap.parallel import split
-from manicap.speech.text import counted
 from manicap.training.augment import Augmentation
 from manicap.training.features import Noise
 from manicap.training.split import Utterances
 from manicap.training.task import Task, padded
 from manicap.training.tasks.utterances import OnUtterances
 from manicap.training.texts import text_digest
+from manicap.wording import counted
 
 logger = logging.getLogger("manicap")
 

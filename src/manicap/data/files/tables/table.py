@@ -10,7 +10,8 @@ import pandas as pd
 from manicap.data.files.request import Request, matches
 from manicap.data.files.tables.numbers import as_number, looks_like_number
 from manicap.data.files.tables.roles import Column, numbered_columns, sort_columns
-from manicap.data.files.variable import Name, Variable, abridged
+from manicap.data.files.variable import Name, Variable
+from manicap.wording import abridged
 
 ROWS = "rows"
 

@@ -7,7 +7,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def abridged(names: Iterable[object], most: int = 8) -> str:
+def abridged(names: Iterable[object], most: int = 12, separator: str = ", ") -> str:
     """The first few names, and how many more there are."""
     items = [str(name) for name in names]
-    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+    return separator.join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
