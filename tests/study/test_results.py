@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from support.study import clusters
 
 import manicap as mc
+from manicap.data.cells import Key
 
 AWKWARD = ["=1+1", "</script>", "NA", "07", "", "'quoted", "-3", " @x", 'a,"b"\r\nc', "1e5", "nan", "詞"]
 
@@ -48,6 +49,20 @@ def test_awkward_names_stay_text_and_load_back(tmp_path):
         text = (tmp_path / name).read_bytes().decode()
         assert [row[column] for row in csv.DictReader(io.StringIO(text, newline=""))][:12] == written
         assert ',"07",' in text
+
+
+def test_the_table_starts_with_every_key_of_a_cell():
+    assert list(mc.Results([]).to_pandas())[: len(Key._fields) + 1] == [*Key._fields, "control"]
+
+
+def test_gaps_and_numpy_values_become_plain_in_columns_of_any_type():
+    rows = [
+        {"layer": np.str_("a"), "step": np.int64(1), "capacity": np.float32(0.5), "center_rank": np.nan},
+        {"layer": np.nan, "step": 2, "separable": np.True_, "center_rank": 3},
+    ]
+    results = mc.Results(rows)
+    assert results.to_csv().splitlines()[1:] == [',"a",1,,,,,,0.5,,,', ",,2,,,,,,,3,True,"]
+    assert_same(mc.Results(results.to_pandas()), results)
 
 
 def test_labels_keep_their_type(tmp_path):

@@ -11,6 +11,7 @@ import pandas as pd
 from manicap.errors import InputError
 from manicap.report.uncertainty import critical_value
 from manicap.study.results import Results
+from manicap.study.tables import CELL, KEYS
 
 Runs = Results | Mapping[str, Results]
 
@@ -27,7 +28,7 @@ TITLES = {
 }
 CAPACITIES = ("capacity", "meanfield_capacity", "empirical_capacity")
 GEOMETRY = ("radius", "dimension", "center_correlation")
-CELL_KEYS = ["layer", "step", "epoch"]
+CELL_KEYS = list(CELL[1:])
 
 _NUMBERS = [
     *("step", "epoch", "n_manifolds", "n_points", "n_features", "lower_bound"),
@@ -179,7 +180,7 @@ def _group(results: Results, run: str, labelling: str, name: str, table: pd.Data
     control = cells[[*CELL_KEYS, "depth"]].merge(table[~real], on=CELL_KEYS, how="left")
     control = control.assign(inseparable=control["inseparable"].eq(True), error=control["error"].fillna(""))
 
-    per_manifold = _by_cell(results.per_manifold, cells, labelling)
+    per_manifold = _by_cell(results.per_manifold, cells)
     # As in the paper, a mean over manifolds takes its error from their spread, unless repeats gave one.
     for measure in ("radius", "dimension"):
         values = per_manifold[measure].astype(float).groupby(per_manifold["cell"])
@@ -195,18 +196,24 @@ def _group(results: Results, run: str, labelling: str, name: str, table: pd.Data
         cells,
         control,
         per_manifold,
-        _by_cell(results.curves, cells, labelling),
+        _by_cell(results.curves, cells),
         results.settings.get("step_unit"),
         results.settings.get("repeats") or 1,
     )
 
 
-def _by_cell(details: pd.DataFrame, cells: pd.DataFrame, labelling: str) -> pd.DataFrame:
+def _by_cell(details: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
     """The rows of `details` that belong to `cells`, with their cell's row number in place of its keys."""
-    keys = details.reindex(columns=["manifolds", "control", *CELL_KEYS])
-    keys = keys.astype({"step": float, "epoch": float, "layer": object, "manifolds": object})
-    keys = keys.fillna({"layer": "", "manifolds": ""}).astype({"layer": str, "manifolds": str})
-    rows = pd.concat([keys[CELL_KEYS], details.drop(columns=keys.columns, errors="ignore")], axis=1)
-    rows = rows[(keys["manifolds"] == labelling) & (keys["control"] == "none")]
-    numbered = cells[CELL_KEYS].reset_index(names="cell")
-    return numbered.merge(rows, on=CELL_KEYS).drop(columns=CELL_KEYS)
+    # A cell's rows follow each other, so only the first of each stretch needs looking up.
+    first = np.arange(len(details)) == 0
+    for key in KEYS:
+        values = details[key].to_numpy()
+        # NaN differs from itself, but two gaps are the same key.
+        values = np.nan_to_num(values, nan=-np.inf) if values.dtype.kind == "f" else values
+        first[1:] |= values[1:] != values[:-1]
+    keys = _tidy(details.loc[first, list(KEYS)])[list(KEYS)]
+    numbered = cells[list(KEYS)].reset_index(names="cell")
+    found = keys.merge(numbered.drop_duplicates(KEYS), how="left")["cell"].to_numpy(float)[first.cumsum() - 1]
+    kept = np.flatnonzero(np.isfinite(found))
+    kept = kept[found[kept].argsort(kind="stable")]
+    return details.drop(columns=list(KEYS)).take(kept).assign(cell=found[kept].astype(int))

@@ -76,9 +76,10 @@ def settings_table(runs: Mapping[str, Results]) -> list[tuple[str, list[str]]]:
 def _column(title: str, values: pd.Series) -> dict[str, Any]:
     if pd.api.types.is_float_dtype(values):
         return {"title": title, "values": plain(values), "measured": title not in CELL_KEYS}
-    items = values.astype(object).where(values.notna(), None).tolist()
+    items = values.to_numpy(object, na_value=None).tolist()
     # JavaScript would round a long identifier.
-    return {"title": title, "values": [str(x) if isinstance(x, int) and abs(x) > 2**53 else x for x in items]}
+    long = {item: str(item) for item in set(items) if isinstance(item, int) and abs(item) > 2**53}
+    return {"title": title, "values": list(map(long.get, items, items))}
 
 
 def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -1,8 +1,8 @@
 """`analyze`: every measure on every cell, as one table."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -94,7 +94,7 @@ def analyze(
 
             client = held.enter_context(cluster.connected(scheduler, str(device)))
             run = partial(cluster.run_cells, device=str(device), client=client)
-        folder = None if out is None else held.enter_context(claimed(out))
+        folder = None if out is None else held.enter_context(_resumable(out))
         results = _complete_results(folder, settings) if folder and source else None
         study = Study(plan, folder, n_jobs, set())
         results = results or _study(data() if callable(data) else data, study, settings, run)
@@ -102,6 +102,22 @@ def analyze(
             write(results, folder)
             logger.info("Wrote results.csv and report.html in %s.", folder)
     return results
+
+
+@contextmanager
+def _resumable(out: str | Path) -> Iterator[Path]:
+    """Claim the folder. If Ctrl-C or the disk ends the study, say that its work is not lost."""
+    with claimed(out) as folder:
+        try:
+            yield folder
+        except (KeyboardInterrupt, OSError) as error:
+            if any(folder.glob(f"{FINISHED_CELLS}/*.json")):
+                kept = f"What was finished is kept in {folder}: run the same again to resume."
+                if isinstance(error, OSError):
+                    error.add_note(kept)
+                else:
+                    logger.warning("Stopped. %s", kept)
+            raise
 
 
 def _complete_results(folder: Path, settings: dict[str, Any]) -> Results | None:
@@ -116,17 +132,16 @@ def _complete_results(folder: Path, settings: dict[str, Any]) -> Results | None:
 
 
 def _study(data: Data, study: Study, settings: dict[str, Any], run: Callable[..., list[Outcome]]) -> Results:
-    plan, folder = study.plan, study.folder
     cells = as_cells(read(data) if isinstance(data, str | Path) else data).cells
     if not cells:
         raise InputError("There is nothing to measure: the data holds no layers.")
-    try:
-        outcomes = run(cells, study)
-    except KeyboardInterrupt:
-        if folder and (folder / FINISHED_CELLS).is_dir():
-            logger.warning("Stopped. What was finished is kept in %s: run the same again to resume.", folder)
-        raise
+    outcomes = run(cells, study)
     _tell(outcomes)
+    return assemble(outcomes, study.plan, settings)
+
+
+def assemble(outcomes: list[Outcome], plan: Plan, settings: dict[str, Any]) -> Results:
+    """The cells' rows as one study's tables."""
     columns = _columns(plan)
     return Results(
         [{name: row.get(name) for name in columns} for outcome in outcomes for row in outcome.table],

@@ -3,7 +3,7 @@
 import logging
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -21,6 +21,12 @@ FINISHED_CELLS = "finished-cells"
 _FILES = (MANIFEST, TABLE, PER_MANIFOLD, CURVES, REPORT)
 
 logger = logging.getLogger("manicap")
+
+
+def named(path: str | Path) -> Path:
+    """The results folder that a user means, who may have named one of its files."""
+    path = Path(path).expanduser()
+    return path.parent if path.name in _FILES else path
 
 
 @contextmanager
@@ -41,21 +47,26 @@ def claimed(folder: str | Path) -> Iterator[Path]:
             f"Another run is writing to {folder}. Wait for it, or choose another folder."
         ) from None
     except OSError as error:
-        raise InputError(f"Cannot use {folder} as a folder ({error.strerror}). Choose another.") from error
+        raise InputError(
+            f"Cannot use {folder} as a folder to write in ({error.strerror}). Choose another (--out)."
+        ) from error
     try:
         yield folder
     finally:
         lock.release()
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, content: str | bytes) -> None:
     """Write a file so that a kill leaves either all of it or what was there before."""
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     try:
-        partial.write_bytes(_encoded(text))
+        partial.write_bytes(_encoded(content) if isinstance(content, str) else content)
         partial.replace(path)
+    except OSError as error:  # which names the partial file or, for a full disk, none
+        raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
 
 
 def write_results(folder: Path, texts: Mapping[str, str]) -> None:

@@ -40,11 +40,11 @@ class Results:
         settings: Mapping[str, Any] | None = None,
         versions: Mapping[str, str] | None = None,
     ) -> None:
-        self._table = tables.to_frame(tables.to_columns(table), (*tables.KEYS, *tables.SHAPE))
+        self._table = tables.to_frame(table, (*tables.KEYS, *tables.SHAPE))
         if "error" not in self._table:
             self._table["error"] = None
-        self.per_manifold = tables.to_frame(tables.to_columns(per_manifold), tables.PER_MANIFOLD)
-        self.curves = tables.to_frame(tables.to_columns(curves), tables.CURVES)
+        self.per_manifold = tables.to_frame(per_manifold, tables.PER_MANIFOLD)
+        self.curves = tables.to_frame(curves, tables.CURVES)
         self.settings = plain_settings(settings or {})
         self.versions = dict(versions or current_versions())
 
@@ -80,9 +80,7 @@ class Results:
     @classmethod
     def load(cls, folder: str | Path) -> Self:
         """The results saved in `folder`, exactly as they were."""
-        path = Path(folder).expanduser()
-        own_file = path.name in (files.MANIFEST, files.TABLE, files.REPORT)
-        path = (path.parent if own_file else path) / files.MANIFEST
+        path = files.named(folder) / files.MANIFEST
         if not path.is_file():
             if path.with_name(files.FINISHED_CELLS).is_dir():
                 raise InputError(f"The run in {folder} has not finished. Start it again and it will resume.")
@@ -96,7 +94,10 @@ class Results:
                 }
                 return cls(**frames, settings=saved["settings"], versions=saved["versions"])
         except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{path} is damaged ({error!r}). Run the study again to rewrite it.") from error
+            raise InputError(
+                f"{path} is damaged or cut short. Run the study again to rewrite it: "
+                f"what {files.FINISHED_CELLS} holds is not measured twice."
+            ) from error
         raise InputError(
             f"{path} has format {found}, and this manicap reads up to {FORMAT_VERSION}. Upgrade."
         )
@@ -110,6 +111,12 @@ class Results:
 
 def write(results: Results, folder: Path) -> None:
     """Save in a folder that is already claimed."""
+    write_tables(results, folder)
+    results.report(folder / files.REPORT)
+
+
+def write_tables(results: Results, folder: Path) -> None:
+    """Everything but the report, which can be made again from these."""
     frames = {"table": results.to_pandas(), "per_manifold": results.per_manifold, "curves": results.curves}
     manifest = {
         "format_version": FORMAT_VERSION,
@@ -122,7 +129,6 @@ def write(results: Results, folder: Path) -> None:
         if len(frame):
             texts[name] = tables.to_csv(frame)
     files.write_results(folder, texts)
-    results.report(folder / files.REPORT)
 
 
 def plain_settings(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 from rich.cells import cell_len
 
-from manicap.data.cells import Key
-from manicap.study.tables import Row
+from manicap.study.tables import CELL, Row
 
 MAX_LINES = 60  # for each labelling
 _GAP = "  "
@@ -53,7 +52,7 @@ def summarize(rows: list[Row], step_unit: str | None, width: int) -> str:
     return f"{text}\n\n{textwrap.fill(' '.join(notes), width)}".strip("\n") or "No results."
 
 
-def _key(row: Row, fields: Iterable[str] = Key._fields) -> tuple[Any, ...]:
+def _key(row: Row, fields: Iterable[str] = CELL) -> tuple[Any, ...]:
     return tuple(row[field] for field in fields)
 
 
@@ -91,7 +90,7 @@ def _block(lines: list[_Line], step_unit: str | None, width: int) -> str:
 
     keys = [
         _padded(["", f"step ({step_unit})" if name == "step" and step_unit else name], values(name), name)
-        for name in Key._fields[1:]
+        for name in CELL[1:]
         if any(value is not None for value in values(name))
     ]
     # A size that all the lines share goes in the title.

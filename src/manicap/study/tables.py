@@ -3,23 +3,25 @@
 import json
 import math
 from collections.abc import Iterable, Mapping
+from types import NoneType
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from manicap.data.cells import Key
-
 Row: TypeAlias = dict[str, Any]
 Rows: TypeAlias = pd.DataFrame | Iterable[Mapping[str, Any]]
 
-KEYS = (*Key._fields, "control")
+# The fields of `data.cells.Key`, whose import would load the solvers just to read a table.
+CELL = ("manifolds", "layer", "step", "epoch")
+KEYS = (*CELL, "control")
 SHAPE = ("n_manifolds", "n_points", "n_features")
 PER_MANIFOLD = (*KEYS, "label", "n_points", "capacity", "radius", "dimension")
 CURVES = (*KEYS, "repeat", "dimension", "separable_fraction")
 COUNTS = {*SHAPE, "n_repeats", "repeat", "center_rank", "explained_variance_dimension"}
 
 _TEXT = {"manifolds", "layer", "control", "label", "error"}
+_ALWAYS_PLAIN = {NoneType, bool, int, str}
 
 
 def plain(value: Any) -> Any:
@@ -32,16 +34,23 @@ def plain(value: Any) -> Any:
         return None
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
-    return value if type(value) in (bool, int, str) else str(value)
+    return value if type(value) in _ALWAYS_PLAIN else str(value)
 
 
-def to_columns(rows: Rows) -> dict[str, list[Any]]:
+def to_columns(frame: pd.DataFrame) -> dict[str, list[Any]]:
     """Plain values by column."""
-    if isinstance(rows, pd.DataFrame):
-        return {name: [plain(value) for value in rows[name].tolist()] for name in rows}
-    rows = list(rows)
-    names = dict.fromkeys(name for row in rows for name in row)
-    return {name: [plain(row.get(name)) for row in rows] for name in names}
+    return {name: _plain_column(column) for name, column in frame.items()}
+
+
+def _plain_column(column: pd.Series) -> list[Any]:
+    """A million values take too long one by one, and most columns need nothing but their gaps marked."""
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(object, na_value=None).tolist()
+    values = column.tolist()
+    kinds = set(map(type, values))
+    if kinds <= _ALWAYS_PLAIN or (kinds == {float} and not any(map(math.isnan, values))):
+        return values
+    return list(map(plain, values))
 
 
 def to_rows(frame: pd.DataFrame) -> list[Row]:
@@ -50,22 +59,21 @@ def to_rows(frame: pd.DataFrame) -> list[Row]:
     return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
 
 
-def to_frame(columns: Mapping[str, list[Any]], first: Iterable[str]) -> pd.DataFrame:
+def to_frame(rows: Rows, first: Iterable[str]) -> pd.DataFrame:
     """A frame that starts with the columns `first`. Types follow from names, so text is never reread."""
-    n_rows = max(map(len, columns.values()), default=0)
-    names = dict.fromkeys([*first, *columns])
-    return pd.DataFrame({name: _typed(name, columns.get(name, [None] * n_rows)) for name in names})
+    given = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(list(rows), dtype=object)
+    names = dict.fromkeys([*first, *given])
+    columns = (_plain_column(given[name]) if name in given else [None] * len(given) for name in names)
+    return pd.DataFrame(dict(zip(names, map(_typed, names, columns), strict=True)), copy=False)
 
 
 def _typed(name: str, values: list[Any]) -> pd.Series:
-    if name in COUNTS:
-        return pd.Series(values, dtype="Int64")
-    if name == "separable":
-        return pd.Series(values, dtype="boolean")
-    kinds = set(map(type, values))
-    if name in _TEXT or str in kinds:
-        return pd.Series(values, dtype=object)
-    return pd.Series(values, dtype=int if kinds == {int} else float)
+    array = np.fromiter(values, object, len(values))
+    if name in COUNTS or name == "separable":
+        return pd.Series(array, dtype="Int64" if name in COUNTS else "boolean")
+    if name in _TEXT or str in (kinds := set(map(type, values))):
+        return pd.Series(array, dtype=object, copy=False)
+    return pd.Series(array.astype(int if kinds == {int} else float), copy=False)
 
 
 def to_json(frame: pd.DataFrame) -> str:
@@ -76,14 +84,18 @@ def to_json(frame: pd.DataFrame) -> str:
 
 def to_csv(frame: pd.DataFrame) -> str:
     """CSV with numbers in full, text in quotes, and nothing where a value is missing."""
-    rows = zip(*to_columns(frame).values(), strict=True)
-    return "".join(",".join(fields) + "\n" for fields in [frame.columns, *(map(_field, row) for row in rows)])
+    rows = zip(*map(_fields, to_columns(frame).values()), strict=True)
+    return "\n".join([",".join(frame.columns), *map(",".join, rows), ""])
 
 
-def _field(value: Any) -> str:
+def _fields(values: list[Any]) -> Iterable[str]:
     # The csv module cannot quote text and leave missing values bare before Python 3.12.
-    if not isinstance(value, str):
-        return "" if value is None else str(value)
+    texts = set(values) if str in set(map(type, values)) else ()
+    written = {None: ""} | {text: _quoted(text) for text in texts if isinstance(text, str)}
+    return map(str, map(written.get, values, values))
+
+
+def _quoted(value: str) -> str:
     # An apostrophe keeps a spreadsheet from running text. Text that starts with one gets another,
     # so that dropping the first always restores it.
     guard = "'" if value.lstrip().startswith(("=", "+", "-", "@", "'")) else ""
