@@ -25,6 +25,28 @@ def series(chart, panel=0):
     return {each.name: each for each in chart.panels[panel].series}
 
 
+@pytest.mark.parametrize("n_layers", [4, 40], ids=["bars", "band"])
+def test_an_interval_stops_where_its_measure_does(n_layers):
+    def edit(row):
+        row.update(radius=1.0, radius_se=0.5, probe_accuracy=0.9, probe_accuracy_se=0.1)
+
+    results = fabricate(DEEP[:n_layers], edit=edit, settings={"repeats": 3}, labels="ab")
+    t = stats.t.ppf(0.975, 2)
+    figure = results.plot(measures="radius,probe_accuracy", control=False)
+    for axes, ends in zip(figure.axes, [(0, 1 + 0.5 * t), (0.9 - 0.1 * t, 1)], strict=True):
+        heights = np.concatenate([path.vertices[:, 1] for path in axes.collections[0].get_paths()])
+        assert (heights.min(), heights.max()) == pytest.approx(ends)
+
+
+def test_manifolds_find_their_cell_in_any_order_of_rows():
+    results = fabricate(labellings=("word", "speaker"), steps=(0, 1), labels="abc")
+    mixed = results.per_manifold.sample(frac=1, random_state=0)
+    (chart,) = charts(Results(results.to_pandas(), per_manifold=mixed), manifolds="speaker", step=1)
+    rows = mixed.query("manifolds == 'speaker' and step == 1 and control == 'none'")
+    errors = rows.groupby("layer")["radius"].sem()[["input", "conv", "block", "head"]]
+    np.testing.assert_allclose(series(chart, 1)["speaker"].interval, errors * stats.t.ppf(0.975, 2))
+
+
 def test_the_default_figure_draws_the_table():
     results = fabricate(capacity=[0.1, 0.2, 0.4, 0.3])
     settings = dict(mpl.rcParams)

@@ -71,7 +71,7 @@ def test_writing_a_page_imports_no_plotting_library(tmp_path):
 
 def test_a_path_that_cannot_be_written(tmp_path):
     (tmp_path / "file").touch()
-    with pytest.raises(mc.InputError, match="Cannot write the report"):
+    with pytest.raises(OSError, match=r"File exists: .*file"):
         write_report(fabricate(), tmp_path / "file")
 
 

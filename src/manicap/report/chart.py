@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -27,7 +27,8 @@ _LONGEST_LABEL = 22
 class Series:
     """A solid line (`data`), a dashed one (`control`), a dotted one (`reference`) or loose `points`.
 
-    `interval` is half the width of the 95% interval. `stand_in` marks the points where mean-field
+    `interval` is half the width of the 95% interval, and `arms` (2, n) how far it is drawn down and up:
+    no measure lies below zero or above its `ceiling`. `stand_in` marks the points where mean-field
     capacity stands in for the exact one. `notes` name the points on hover. NaN leaves a gap.
     """
 
@@ -40,12 +41,18 @@ class Series:
     interval: ArrayLike | None = None
     stand_in: ArrayLike | None = None
     notes: Sequence[str] | None = None
+    ceiling: InitVar[float] = np.inf
     dense: bool = field(init=False)
+    arms: np.ndarray | None = field(init=False, default=None)
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, ceiling: float) -> None:
         self.x, self.y = np.asarray(self.x, dtype=float), np.asarray(self.y, dtype=float)
         # Markers and error bars would hide a long line, so it gets a band instead.
         self.dense = np.size(self.x) > _MOST_MARKERS
+        if self.dense and self.role == "points":  # which no band can join
+            self.interval = None
+        if self.interval is not None:
+            self.arms = np.minimum(self.interval, np.maximum([self.y, ceiling - self.y], 0))
 
 
 @dataclass

@@ -183,6 +183,7 @@ def _series(line: _Line, cells: pd.DataFrame, places: np.ndarray, measure: str) 
         interval=critical_value(line.group.repeats) * errors if np.isfinite(errors).any() else None,
         stand_in=stand_in if stand_in.any() else None,
         notes=[line.group.place(dict(zip(CELL_KEYS, key, strict=True))) for key in keys],
+        ceiling=1 if measure in ("center_correlation", "probe_accuracy") else np.inf,
     )
 
 

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import jinja2
 
 import manicap
-from manicap.errors import InputError
 from manicap.report import tables
 from manicap.report.chart import BAR_WIDTH, STAND_IN, VIRIDIS, Chart
 from manicap.report.figures import build, default_kind, fitting_kinds, main_measures, measured
@@ -61,13 +60,8 @@ def write_report(runs: Runs, path: str | Path, *, title: str | None = None) -> P
             "barWidth": BAR_WIDTH,
         },
     )
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, page)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write the report to {path} ({error.strerror}). Choose another path."
-        ) from error
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, page)
     return path
 
 

@@ -1,6 +1,7 @@
 """Draw charts with matplotlib, at the width of a journal's page."""
 
 from collections.abc import Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from manicap.report.chart import BAR_WIDTH, STAND_IN, Axis, Chart, HeatMap, Lines, Series
+from manicap.study.folder import write_atomically
 
 _WIDTH = 7.0
 _MARKERS = {
@@ -52,7 +54,8 @@ def save(charts: Sequence[Chart], *paths: Path) -> None:
     """Draw the charts as one figure, and write it in the format of each path."""
     figure = draw(charts)
     for path in paths:
-        figure.savefig(path, dpi=300)
+        figure.savefig(content := BytesIO(), format=path.suffix[1:], dpi=300)
+        write_atomically(path, content.getvalue())
     plt.close(figure)
 
 
@@ -138,12 +141,12 @@ def _style(series: Series) -> dict[str, Any]:
 def _draw_series(axes: Axes, series: Series) -> None:
     x, y = np.asarray(series.x, dtype=float), np.asarray(series.y, dtype=float)
     axes.plot(x, y, label=_text(series.name), **_style(series))
-    if series.interval is not None:
-        interval = np.asarray(series.interval, dtype=float)
-        if series.dense and series.role != "points":
-            axes.fill_between(x, y - interval, y + interval, color=series.color, alpha=0.2, linewidth=0)
+    if series.arms is not None:
+        below, above = series.arms
+        if series.dense:
+            axes.fill_between(x, y - below, y + above, color=series.color, alpha=0.2, linewidth=0)
         else:
-            axes.errorbar(x, y, interval, fmt="none", color=series.color, elinewidth=0.8, zorder=2)
+            axes.errorbar(x, y, series.arms, fmt="none", color=series.color, elinewidth=0.8, zorder=2)
     if series.stand_in is not None:
         marked = np.asarray(series.stand_in, dtype=bool)
         size = 2.5 if series.dense else 4.5

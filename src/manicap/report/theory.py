@@ -61,9 +61,8 @@ def _agreement(groups: list[Group], truth: str, estimates: list[str]) -> Lines:
             interval += (critical_value(group.repeats) * cells[f"{estimate}_se"]).tolist()
             notes += [_name(group, cell) for cell in cells[CELL_KEYS].to_dict("records")]
         style = int(estimate != "capacity")
-        points = Series(NAMES[estimate], np.array(x), np.array(y), COLORS[style], MARKERS[style], "points")
-        points.notes, points.interval = notes, None if points.dense else np.array(interval)
-        series.append(points)
+        look = COLORS[style], MARKERS[style]
+        series.append(Series(NAMES[estimate], x, y, *look, "points", np.array(interval), notes=notes))
     top = 1.1 * max(np.max([points.x, points.y]) for points in series)
     series.append(Series("Equality", [0, top], [0, top], "#222222", role="reference"))
     x_axis = Axis(f"{NAMES[truth]} capacity", limits=(0, top))

@@ -43,16 +43,16 @@ function axisLayout(axis, isX) {
   return { ...layout, tickvals: axis.ticks, ticktext: axis.labels.map(literal), tickangle, ticklabeloverflow: "allow" };
 }
 
-function bandTrace({ x, y, interval, color }) {
+function bandTrace({ x, y, arms: [below, above], color }) {
   const outline = { x: [], y: [] };
   let run = [];
   for (let at = 0; at <= x.length; at++) {
-    if (at < x.length && y[at] !== null && interval[at] !== null) {
+    if (at < x.length && y[at] !== null && above[at] !== null) {
       run.push(at);
     } else if (run.length) {
       const back = [...run].reverse();
       outline.x.push(...[...run, ...back].map((index) => x[index]), null);
-      outline.y.push(...run.map((i) => y[i] + interval[i]), ...back.map((i) => y[i] - interval[i]), null);
+      outline.y.push(...run.map((i) => y[i] + above[i]), ...back.map((i) => y[i] - below[i]), null);
       run = [];
     }
   }
@@ -60,7 +60,7 @@ function bandTrace({ x, y, interval, color }) {
 }
 
 function seriesTraces(series) {
-  const { name, x, y, color, role, interval, notes, dense } = series;
+  const { name, x, y, color, role, interval, arms, notes, dense } = series;
   const hollow = (at) => Boolean(series.stand_in?.[at]);
   const width = role === "data" ? 2 : 1.3;
   const size = dense ? (role === "points" ? 4 : width) : role === "control" ? 5 : 7;
@@ -86,8 +86,8 @@ function seriesTraces(series) {
     hoverinfo: role === "reference" ? "skip" : "text",
   };
   if (!interval) return [trace];
-  if (dense && role !== "points") return [bandTrace(series), trace];
-  return [{ ...trace, error_y: { array: interval, color, thickness: 1.2, width: 0 } }];
+  if (dense) return [bandTrace(series), trace];
+  return [{ ...trace, error_y: { arrayminus: arms[0], array: arms[1], color, thickness: 1.2, width: 0 } }];
 }
 
 function lineTraces({ series, bars }, hidden) {
