@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from numbers import Integral
 
+_BRINGS = {"speech": ("torch",), "demo": ("torch", "speech")}
+
 
 class ManicapError(Exception):
     """A failure whose message is written for the user; commands print it without a traceback."""
@@ -20,17 +22,27 @@ class ConvergenceError(ManicapError, RuntimeError):
 class MissingExtraError(ManicapError, ImportError):
     """An optional dependency is not installed."""
 
+    extra = ""
+
 
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
-    """Turn a failed import in this block into the command that installs `extra`."""
+    """Turn a failed import in this block into the command that installs `extra`.
+
+    Where blocks nest, the extra that brings the other is named, so that one install is enough.
+    """
     try:
         yield
-    except ModuleNotFoundError as error:
-        raise MissingExtraError(
+    except (ModuleNotFoundError, MissingExtraError) as error:
+        if isinstance(error, MissingExtraError) and error.extra not in _BRINGS.get(extra, ()):
+            raise
+        missing = MissingExtraError(
             f"This needs {error.name}, which is not installed. "
-            f'In your clone of manicap, run: pip install ".[{extra}]"'
-        ) from error
+            f'In your clone of manicap, run: pip install ".[{extra}]"',
+            name=error.name,
+        )
+        missing.extra = extra
+        raise missing from error
 
 
 def check_count(name: str, value: object, *, least: int = 1) -> int:

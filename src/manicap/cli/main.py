@@ -4,17 +4,24 @@ import importlib
 import logging
 import pkgutil
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 import manicap
 from manicap.cli import commands
-from manicap.errors import InputError, ManicapError
+from manicap.cli.output import write
+from manicap.errors import InputError, ManicapError, needs_extra
+
+_INTERRUPTED = 130  # as a shell gives it, and as typer does
+# What each command needs with its default options.
+_EXTRAS = {"cost": "speech", "demo": "demo", "reproduce": "demo", "speech": "speech", "train": "speech"}
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for module in pkgutil.iter_modules(commands.__path__):
-    app.command()(getattr(importlib.import_module(f"{commands.__name__}.{module.name}"), module.name))
+    command = getattr(importlib.import_module(f"{commands.__name__}.{module.name}"), module.name)
+    app.command()(needs_extra(_EXTRAS[module.name])(command) if module.name in _EXTRAS else command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -33,21 +40,39 @@ def _root(
 
 
 class _Notices(logging.Handler):
+    last = ""
+
     def emit(self, record: logging.LogRecord) -> None:
-        # Looked up each time: a progress bar replaces sys.stderr to keep lines above itself.
-        print(record.getMessage(), file=sys.stderr)
+        self.last = record.getMessage()
+        # A study goes on when nobody reads its notices any more.
+        # sys.stderr is looked up each time: a progress bar replaces it to keep lines above itself.
+        with suppress(OSError):
+            write(self.last + "\n", sys.stderr)
 
 
 _notices = _Notices()
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run the command. Bad input exits with status 2, any other failure with 1."""
+    """Run the command. Bad input exits with status 2, Ctrl-C with 130, any other failure with 1."""
     logger = logging.getLogger("manicap")
     logger.addHandler(_notices)
     logger.setLevel(logging.INFO)
+    _notices.last = ""
     try:
         app(arguments, prog_name="manicap")
     except (ManicapError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        logger.error("Error: %s", _described(error))
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except SystemExit as end:
+        # Work that can resume has already said so.
+        if end.code == _INTERRUPTED and not _notices.last.startswith("Stopped"):
+            logger.error("Stopped.")
+        raise
+
+
+def _described(error: Exception) -> str:
+    text = str(error)
+    if isinstance(error, OSError) and error.strerror:
+        text = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return " ".join([text, *getattr(error, "__notes__", ())])

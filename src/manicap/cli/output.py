@@ -1,8 +1,9 @@
 """Results on standard output."""
 
+import os
 import shutil
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from manicap.cli.options import OutputFormat
 
@@ -24,6 +25,15 @@ def print_table(table: "pd.DataFrame", summary: str, format: OutputFormat) -> No
     from manicap.study.tables import to_csv, to_json
 
     if format == OutputFormat.csv:
-        sys.stdout.write(to_csv(table))
+        write(to_csv(table), sys.stdout)
     else:
-        print(to_json(table) if format == OutputFormat.json else summary)
+        write((to_json(table) if format == OutputFormat.json else summary) + "\n", sys.stdout)
+
+
+def write(text: str, stream: TextIO) -> None:
+    """Write at once, so that a closed pipe or a full disk fails here, and not again when Python exits."""
+    try:
+        print(text, end="", file=stream, flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        raise OSError(error.errno, error.strerror, stream.name) from error

@@ -1,12 +1,15 @@
 """manicap report: one report from saved results."""
 
 import logging
+import sys
+from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from manicap.cli.output import write
 from manicap.errors import InputError
 
 
@@ -34,18 +37,20 @@ def report(
 ) -> None:
     """Write one report from saved results, comparing them if there are several."""
     from manicap.report import findings, save_figures, write_report
+    from manicap.study.folder import MANIFEST, claimed, named
     from manicap.study.results import Results
 
-    loaded = [Results.load(folder) for folder in folders]
-    paths = [folder.expanduser().resolve() for folder in folders]
-    paths = [path.parent if path.is_file() else path for path in paths]
-    runs = dict(zip(_names(paths), loaded, strict=True))
-    page = write_report(runs, out or (paths[0] if len(runs) == 1 else "comparison.html"), title=title)
+    paths = [named(folder).resolve() for folder in folders]
+    in_place = out is None and len(paths) == 1
+    # A run at work in the folder would end up with the report of the results before its own.
+    with claimed(paths[0]) if in_place and (paths[0] / MANIFEST).exists() else nullcontext():
+        runs = dict(zip(_names(paths), map(Results.load, folders), strict=True))
+        page = write_report(runs, paths[0] if in_place else out or "comparison.html", title=title)
     written = save_figures(runs, page.with_suffix(""), format=figures) if figures else []
     for heading, sentences in findings(runs).items():
         for line in [heading] * bool(heading) + [f"- {sentence}" for sentence in sentences]:
             # Names come from a file, and a terminal obeys control characters.
-            typer.echo(line if line.isprintable() else repr(line)[1:-1])
+            write((line if line.isprintable() else repr(line)[1:-1]) + "\n", sys.stdout)
     for path in [page, *written]:
         logging.getLogger("manicap").info("Wrote %s", path)
 
