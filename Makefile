@@ -2,13 +2,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-wheel lint
 
 demo: .venv/installed
 	$(BIN)/manicap demo --out demo
 
 test: .venv/installed
 	$(BIN)/pytest -q
+
+# As a user gets it: the wheel without extras, in a fresh environment outside the checkout.
+test-wheel:
+	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
+	$(PYTHON) -m venv "$$work/env"; cd "$$work"; \
+	env/bin/pip wheel --quiet --no-deps "$(CURDIR)"; \
+	env/bin/pip install --quiet --no-compile --constraint "$(CURDIR)/constraints.txt" manicap-*.whl; \
+	env/bin/python -c "import numpy as np; \
+	np.savez('a.npz', labels=np.arange(24) % 6, layer=np.random.default_rng(0).normal(size=(24, 40)))"; \
+	env/bin/manicap analyze a.npz --out results; \
+	grep -q "Capacity is" results/report.html
 
 lint: .venv/installed
 	$(BIN)/ruff check .
