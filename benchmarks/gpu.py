@@ -9,6 +9,7 @@ import statistics
 import time
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import peers
@@ -19,6 +20,7 @@ from study import activations
 import manicap as mc
 from manicap.data.cells import Cell, Cells, Key
 from manicap.parallel import thread_map
+from manicap.solvers.gpu import anchors
 
 CAPACITIES = ["capacity", "meanfield_capacity"]
 
@@ -67,6 +69,8 @@ def speed(options):
     }
     print("\n| 100 × 50 × 5,000, on the card | Time |\n|---|---|")
     times = {name: median_time(job) for name, job in jobs.items()}
+    with mock.patch.object(anchors, "_fastest", lambda _: anchors.active_set):
+        times["mean-field, center_rank=0, without Triton"] = median_time(jobs["mean-field, center_rank=0"])
     for name, seconds in times.items():
         print(f"| {name} | {1000 * seconds:.1f} ms |")
     if options.peers:

@@ -11,6 +11,7 @@ from array_api_compat import array_namespace
 Array: TypeAlias = Any  # of NumPy or torch
 Device: TypeAlias = Any  # "cpu" for NumPy, or a torch.device
 
+LAUNCH = {"cuda": 2e7}  # operations that the host does while a step starts on this kind of device
 _CARD_BLOCK = 2**26  # values: half a gigabyte of doubles
 
 
@@ -59,4 +60,4 @@ def block_values(device: Device, in_cache: int) -> int:
 
 def too_small_for_card(array: Array, n_operations: float) -> bool:
     """Whether a step of so many operations takes the host less time than launching it on the card."""
-    return getattr(array, "is_cuda", False) and n_operations < 2e7
+    return not on_host(array) and n_operations < LAUNCH.get(array.device.type, 0)

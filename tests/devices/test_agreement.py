@@ -1,5 +1,7 @@
 """The torch path gives the CPU's numbers, alone and in stacks, and leaves points where they are."""
 
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,6 +41,42 @@ def test_every_measure_agrees(other, width):
     assert_same(
         mc.analyze(manifolds, device=other, **options), mc.analyze(manifolds, device="cpu", **options)
     )
+
+
+@pytest.mark.parametrize("launch", [0, 20_000, 1e9])
+def test_steps_left_to_the_host_change_nothing(other, launch, monkeypatch):
+    monkeypatch.setattr("manicap.tensors.LAUNCH", {"cpu": launch, "cuda": launch})
+    layers = {str(seed): mc.Manifolds(*layer(seed, width=40)) for seed in range(3)}
+    layers["alone"] = mc.Manifolds(*layer(0, width=41))
+    options = {
+        "measures": "all" if launch else "meanfield",
+        "n_draws": 20,
+        "n_dichotomies": 3,
+        "control": False,
+    }
+    assert_same(mc.analyze(layers, device=other, **options), mc.analyze(layers, device="cpu", **options))
+
+
+@pytest.mark.parametrize("size", [1, 16, 20, 50, 128])
+def test_tritons_kernel_solves_as_torch_does(card, size):
+    import torch
+
+    from manicap.solvers.gpu import anchors
+
+    if card.type != "cuda" and not os.environ.get("TRITON_INTERPRET"):
+        pytest.skip("Triton needs a GPU, or TRITON_INTERPRET=1")
+    triton = pytest.importorskip("manicap.solvers.gpu.anchors_triton")
+    generator = np.random.default_rng(size)
+    points = np.append(generator.standard_normal((2, size, 40)) / 5, np.ones((2, size, 1)), axis=2)
+    grams, targets = (
+        torch.tensor(rows @ points.mT, device=card)
+        for rows in (points, generator.standard_normal((2, 3, 41)))
+    )
+    floors = torch.full((2, 1), 1e-10, dtype=torch.float64, device=card)
+    found, expected = (
+        solve(grams, targets, floors) @ grams for solve in (triton.active_set, anchors.active_set)
+    )
+    torch.testing.assert_close(found, expected, rtol=0, atol=1e-8)
 
 
 def test_pairs_agree(other):

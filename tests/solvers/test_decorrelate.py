@@ -22,7 +22,7 @@ def test_a_general_optimiser_cannot_improve_the_subspace(rank, device):
     centers = np.random.default_rng(rank).standard_normal((14, 9)) * np.linspace(3, 1, 9)
     centers -= centers.mean(axis=0)
     # So many cells that a GPU does not leave them to the host.
-    stack = np.tile(centers, ({"cuda": 2000, "torch-cpu": 2, "cpu": 1}[device], 1, 1))
+    stack = np.tile(centers, ({"cuda": 600, "torch-cpu": 2, "cpu": 1}[device], 1, 1))
     basis = to_host(find_center_subspace(placed(stack, device), rank, None)[0][-1])
     np.testing.assert_allclose(basis @ basis.T, np.eye(rank), atol=1e-9)
     assert minimize(cost, basis.ravel(), (centers,)).fun == pytest.approx(cost(basis, centers), rel=1e-6)
