@@ -168,7 +168,7 @@ def test_names_stay_text_and_fonts_stay_editable():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"kind": "pie"}, "The kinds are: layers, heatmap"),
+        ({"kind": "pie"}, "It must be layers, heatmap"),
         ({"kind": "epochs"}, "needs several epochs"),
         ({"measures": ["probe_accuracy"]}, "They have: capacity, "),
         ({"layer": "fc"}, "no layer 'fc'. They have: 'input', 'conv'"),

@@ -1,6 +1,7 @@
 """A kernel runs whatever is wrong with the cache of compiled code."""
 
 import errno
+import os
 import runpy
 
 import pytest
@@ -16,6 +17,7 @@ def define(tmp_path, monkeypatch):
     def run(amount):
         path = tmp_path / "kernels.py"
         path.write_text(f"from manicap.solvers.compiled import kernel\nadd = kernel(lambda x: x + {amount})")
+        os.utime(path, (amount, amount))  # by which older versions of numba know a file
         return runpy.run_path(str(path), run_name=__name__)["add"]
 
     return run

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from manicap.errors import InputError
+from manicap.errors import InputError, check_choice
 from manicap.report.chart import Chart
 from manicap.report.curves import curve_charts
-from manicap.report.groups import CAPACITIES, GEOMETRY, TITLES, Group, Runs, gather
+from manicap.report.groups import CELL_KEYS, TITLES, Group, Runs, gather
 from manicap.report.heatmaps import heat_map_charts
 from manicap.report.theory import theory_charts
+from manicap.study.tables import CAPACITIES, GEOMETRY
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,9 +69,7 @@ def charts(
         manifolds, layer, step, epoch: keep only the cells with this value, or one of these values.
     """
     groups = gather(runs, manifolds=manifolds, layer=layer, step=step, epoch=epoch)
-    kind = kind or default_kind(groups)
-    if kind not in KINDS:
-        raise InputError(f"There is no figure of kind {kind!r}. The kinds are: {', '.join(KINDS)}.")
+    kind = check_choice("kind of figure", kind or default_kind(groups), KINDS)
     chosen = _checked(groups, measures) if measures else main_measures(groups)
     found = build(groups, kind, chosen, control=control, every_epoch=epoch is not None)
     if not found:
@@ -92,7 +91,7 @@ def build(
 
 
 def default_kind(groups: list[Group]) -> str:
-    varying = (key for key in ("layer", "step", "epoch") if any(group.varies(key) for group in groups))
+    varying = (key for key in CELL_KEYS if any(group.varies(key) for group in groups))
     return f"{next(varying, 'layer')}s"
 
 

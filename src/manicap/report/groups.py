@@ -11,7 +11,8 @@ import pandas as pd
 from manicap.errors import InputError
 from manicap.report.uncertainty import critical_value
 from manicap.study.results import Results
-from manicap.study.tables import CELL, KEYS
+from manicap.study.tables import CELL, KEYS, SCORES
+from manicap.wording import abridged
 
 Runs = Results | Mapping[str, Results]
 
@@ -26,8 +27,6 @@ TITLES = {
     "explained_variance_dimension": "Explained-variance dimension",
     "probe_accuracy": "Probe accuracy",
 }
-CAPACITIES = ("capacity", "meanfield_capacity", "empirical_capacity")
-GEOMETRY = ("radius", "dimension", "center_correlation")
 CELL_KEYS = list(CELL[1:])
 
 _NUMBERS = [
@@ -70,7 +69,7 @@ class Group:
     @cached_property
     def headline(self) -> str | None:
         """The measure that ranks cells: the first that at least half as many cells have as have any other."""
-        counts = self.latest[[*CAPACITIES, "probe_accuracy"]].count()
+        counts = self.latest[list(SCORES)].count()
         return str(counts.index[2 * counts >= counts.max()][0]) if counts.any() else None
 
     @cached_property
@@ -166,7 +165,7 @@ def _select(tables: dict[str, pd.DataFrame], key: str, values: Any) -> dict[str,
     values = list(values) if pd.api.types.is_list_like(values) else [values]
     for value in values:
         if value not in present:
-            listed = ", ".join(map(repr, present[:30])) + ", ..." * (len(present) > 30)
+            listed = abridged(map(repr, present), 30)
             raise InputError(f"The results have no {key} {value!r}. They have: {listed or 'none'}.")
     # A run or layer without steps or epochs stays, as a baseline.
     return {run: table[table[key].isin(values) | table[key].isna()] for run, table in tables.items()}

@@ -12,7 +12,7 @@ import manicap
 from manicap.report import tables
 from manicap.report.chart import BAR_WIDTH, STAND_IN, VIRIDIS, Chart
 from manicap.report.figures import build, default_kind, fitting_kinds, main_measures, measured
-from manicap.report.groups import Group, Runs, gather, named_runs
+from manicap.report.groups import CELL_KEYS, Group, Runs, gather, named_runs
 from manicap.report.sentences import describe, findings
 from manicap.report.wording import listed
 from manicap.study.folder import REPORT, write_atomically
@@ -112,11 +112,7 @@ def _scope(groups: list[Group]) -> dict[str, str]:
             if group.has(f"n_{name}"):
                 sizes = dict.fromkeys(f"{size:,.0f}" for size in group.cells[f"n_{name}"].agg(["min", "max"]))
                 parts.append(f"{' to '.join(sizes)} {name}")
-        parts += [
-            f"{group.cells[key].nunique():,} {key}s"
-            for key in ("layer", "step", "epoch")
-            if group.varies(key)
-        ]
+        parts += [f"{group.cells[key].nunique():,} {key}s" for key in CELL_KEYS if group.varies(key)]
         parts += [f"{group.repeats} repeats"] * (group.repeats > 1)
         lines[group.name] = " · ".join(parts)
     return lines

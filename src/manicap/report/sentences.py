@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from manicap.report.caveats import caveats
-from manicap.report.groups import CAPACITIES, GEOMETRY, TITLES, Group, Runs, gather
+from manicap.report.groups import CELL_KEYS, TITLES, Group, Runs, gather
 from manicap.report.uncertainty import Change, compare, critical_value, with_labelling_noise
 from manicap.report.wording import count, listed, number, times
+from manicap.study.tables import CAPACITIES, GEOMETRY, SCORES
 
-_SCORES = (*CAPACITIES, "probe_accuracy")
 # Without repeats, centre correlation has no error to judge by. A smaller change is no explanation.
 _LEAST_RELATIVE_CHANGE = 0.1
 
@@ -90,7 +90,7 @@ def _course(group: Group, key: str, measure: str) -> Iterator[str]:
     else:
         course = f"stays between {number(bottom[measure])} and {number(top[measure])}"
         course, ends = f"{course}: no difference between {key}s exceeds the errors", None
-    held = [other for other in ("layer", "step", "epoch") if other != key and group.varies(other)]
+    held = [other for other in CELL_KEYS if other != key and group.varies(other)]
     where = f" ({place})" if (place := group.place(top, held)) else ""
     scope = "Across layers" if key == "layer" else "Over time"
     if len(cells) < len(section):
@@ -133,10 +133,10 @@ def _control(group: Group, peak: dict, subject: str) -> Iterator[str]:
     cells, twins = group.latest, group.control.loc[group.latest.index]
     critical = _critical(group, len(cells))
     pairs = zip(*(map(with_labelling_noise, rows.to_dict("records")) for rows in (twins, cells)), strict=True)
-    changes = [change for twin, cell in pairs if (change := compare(twin, cell, _SCORES, critical))]
+    changes = [change for twin, cell in pairs if (change := compare(twin, cell, SCORES, critical))]
     peak = with_labelling_noise(peak)
     at_peak = compare(
-        with_labelling_noise(group.control.loc[group.peak.name].to_dict()), peak, _SCORES, critical
+        with_labelling_noise(group.control.loc[group.peak.name].to_dict()), peak, SCORES, critical
     )
 
     parts = []
@@ -176,7 +176,7 @@ def _training(group: Group) -> Iterator[str]:
     changes: dict[str, Change] = {
         layer: change
         for layer in after
-        if layer in before and (change := compare(before[layer], after[layer], _SCORES, critical))
+        if layer in before and (change := compare(before[layer], after[layer], SCORES, critical))
     }
     if not changes:
         return
@@ -209,7 +209,7 @@ def _rankings(groups: list[Group]) -> Iterator[str]:
     labellings = dict.fromkeys(group.labelling for group in groups)
     for labelling in [""] if one_each and len(labellings) > 1 else labellings:
         rivals = [group for group in groups if (one_each or group.labelling == labelling) and group.headline]
-        measure = next((name for name in _SCORES if all(pd.notna(run.peak[name]) for run in rivals)), None)
+        measure = next((name for name in SCORES if all(pd.notna(run.peak[name]) for run in rivals)), None)
         if len(rivals) < 2 or measure is None:
             continue
         peaks = [(group, group.latest.loc[group.latest[measure].idxmax()].to_dict()) for group in rivals]

@@ -6,18 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from manicap.study.tables import COUNTS, Row
+from manicap.study.tables import COUNTS, GEOMETRY, SCORES, Row
 
-WITH_ERRORS = (
-    "capacity",
-    "meanfield_capacity",
-    "radius",
-    "dimension",
-    "center_correlation",
-    "participation_ratio",
-    "empirical_capacity",
-    "probe_accuracy",
-)
+WITH_ERRORS = (*SCORES, *GEOMETRY, "participation_ratio")
 
 
 @np.errstate(invalid="ignore")  # a few draws can give an infinite capacity

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from rich.cells import cell_len
 
-from manicap.study.tables import CELL, Row
+from manicap.study.tables import CELL, GEOMETRY, SCORES, Row
 
 MAX_LINES = 60  # for each labelling
 _GAP = "  "
@@ -22,8 +22,6 @@ _HEADINGS = {
     "participation_ratio": ("part.", "ratio"),
     "explained_variance_dimension": ("90%", "dim."),
 }
-_SCORES = ("capacity", "empirical_capacity", "meanfield_capacity", "probe_accuracy")
-_GEOMETRY = ("radius", "dimension", "center_correlation")
 _NEED_SEPARABLE = ("capacity", "empirical_capacity")
 
 
@@ -105,7 +103,7 @@ def _block(lines: list[_Line], step_unit: str | None, width: int) -> str:
         title.append(f"capacity floor {floors.pop()}")
 
     room = width - sum(cell_len(column[0]) + len(_GAP) for column in keys)
-    for controlled in ((*_SCORES, *_GEOMETRY), _SCORES):
+    for controlled in ((*SCORES, *GEOMETRY), SCORES):
         measured = [_column(lines, name, name in controlled) for name in _HEADINGS if name in lines[0].real]
         parts = _wrapped(sizes + measured, room)
         if len(parts) == 1:

@@ -18,6 +18,9 @@ KEYS = (*CELL, "control")
 SHAPE = ("n_manifolds", "n_points", "n_features")
 PER_MANIFOLD = (*KEYS, "label", "n_points", "capacity", "radius", "dimension")
 CURVES = (*KEYS, "repeat", "dimension", "separable_fraction")
+CAPACITIES = ("capacity", "meanfield_capacity", "empirical_capacity")
+SCORES = (*CAPACITIES, "probe_accuracy")
+GEOMETRY = ("radius", "dimension", "center_correlation")
 COUNTS = {*SHAPE, "n_repeats", "repeat", "center_rank", "explained_variance_dimension"}
 
 _TEXT = {"manifolds", "layer", "control", "label", "error"}
