@@ -1,6 +1,7 @@
 """The torch path gives the CPU's numbers, alone and in stacks, and leaves points where they are."""
 
 import os
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from support.study import clusters
 import manicap as mc
 from manicap.data import devices
 from manicap.study import running
+from manicap.study.plan import MEASURES
 
 
 @pytest.fixture
@@ -77,6 +79,34 @@ def test_tritons_kernel_solves_as_torch_does(card, size):
         solve(grams, targets, floors) @ grams for solve in (triton.active_set, anchors.active_set)
     )
     torch.testing.assert_close(found, expected, rtol=0, atol=1e-8)
+
+
+def test_a_constant_cell_leaves_the_others_in_one_stack(other, monkeypatch):
+    sizes, measure = [], MEASURES["total_dimension"]
+    counted = replace(
+        measure,
+        function=lambda stack, **options: sizes.append(stack.n_cells) or measure.function(stack, **options),
+    )
+    monkeypatch.setitem(MEASURES, "total_dimension", counted)
+    layers = {str(seed): mc.Manifolds((seed != 3) * layer(seed)[0], layer(seed)[1]) for seed in range(8)}
+    table = mc.analyze(layers, measures="total_dimension", control=False, device=other).to_pandas()
+    assert sizes == [7, 1] and table.layer[table.error.notna()].tolist() == ["3"]
+
+
+def test_products_stay_precise_when_a_program_allows_tf32(other):
+    import torch
+
+    from manicap.solvers.admm_steps import invert_on_plane
+
+    manifolds = mc.Manifolds(*layer(0))
+    torch.set_float32_matmul_precision("high")
+    try:
+        gram = manifolds.cloud(devices.named_device(other)).gram()
+        assert invert_on_plane(gram, torch.ones_like(gram[:, 0]))[1].dtype == torch.float64
+        found = mc.capacity(manifolds, n_draws=20, device=other)
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    assert found.capacity == pytest.approx(mc.capacity(manifolds, n_draws=20).capacity, rel=2e-3)
 
 
 def test_pairs_agree(other):

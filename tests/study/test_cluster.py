@@ -101,7 +101,19 @@ def test_a_worker_killed_half_way_changes_nothing(client, tmp_path):
     fatal = list(data)[6]
     cells = Cells(Cell(Key(layer=name), partial(load, name, data[name]), portable=True) for name in data)
     assert_equal(mc.analyze(cells, scheduler=client, **OPTIONS), mc.analyze(data, **OPTIONS))
-    assert (tmp_path / "loads").read_text() == "+++"
+    assert (tmp_path / "loads").read_text().startswith("+++")  # the fatal load came, and was made again
+
+
+def test_an_error_on_a_worker_costs_only_its_cell(client, tmp_path):
+    def load():
+        if (tmp_path / "seen").exists():
+            raise OSError("the disk is gone")
+        (tmp_path / "seen").touch()
+        return clusters()
+
+    cells = Cells([Cell(Key(step=0), load, portable=True), Cell(Key(step=1), clusters)])
+    errors = mc.analyze(cells, scheduler=client, control=False, **OPTIONS).to_pandas().error
+    assert errors.tolist() == ["OSError: the disk is gone", None]
 
 
 def test_bad_options_are_named(client):

@@ -39,8 +39,8 @@ class Cloud:
 
     @property
     def is_wide(self) -> bool:
-        """Whether the inner products take less room than the points in single precision."""
-        return self.shape[2] > 2 * self.shape[1]
+        """Whether the inner products take so much less room than the points that they are worth making."""
+        return self.shape[2] > 8 * self.shape[1]
 
     def without_points(self, n_jobs: int | None) -> "Cloud":
         """The inner products alone, which serve every measure of wide points that does not `read` them."""

@@ -12,7 +12,7 @@ from manicap.tensors import Array, Device, on_host
 
 TORCH_ON_CPU = "torch-cpu"  # the GPU's code without a GPU, for tests
 _START_UP = 4.0  # seconds to import torch and wake a card
-_WORKSPACE = 2**30  # bytes for the blocks under way
+WORKSPACE = 2**31  # bytes for the blocks under way
 
 
 class Size(NamedTuple):
@@ -65,7 +65,7 @@ def choose_device(device: Any, points: Array | None, cost: Cost, n_cells: int = 
         card = named_device("cuda")
     else:
         return "cpu"
-    return card if cost.card_bytes + _WORKSPACE <= free_bytes(card) else "cpu"
+    return card if cost.card_bytes + WORKSPACE <= free_bytes(card) else "cpu"
 
 
 def free_bytes(device: Device) -> int:

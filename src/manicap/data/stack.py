@@ -12,7 +12,7 @@ from manicap.data.devices import Cost, Size, choose_device
 from manicap.data.labelling import Labelling
 from manicap.data.manifolds import Manifolds
 from manicap.errors import InputError
-from manicap.tensors import Device, to_device
+from manicap.tensors import Device, to_device, to_host
 
 
 @dataclass(eq=False)
@@ -49,8 +49,19 @@ class Stack(Labelling):
     def n_cells(self) -> int:
         return self.cloud.shape[0]
 
-    def halves(self) -> list[Self]:
-        points, middle = self.cloud.points, self.n_cells // 2
-        return [
-            replace(self, cloud=Cloud(half, self.cloud.device)) for half in (points[:middle], points[middle:])
-        ]
+    def take(self, cells: np.ndarray) -> Self:
+        """The cells at these rising indices."""
+        if len(cells) == self.n_cells:
+            return self
+        return replace(self, cloud=Cloud(self.cloud.points[cells], self.cloud.device))
+
+    def sound_parts(self) -> list[np.ndarray]:
+        """The indices of the cells that vary and are finite, and then each other cell alone."""
+        if self.n_cells == 1:
+            return [np.arange(1)]
+        points = self.cloud.points
+        xp = array_namespace(points)
+        sound = to_host(
+            xp.any(points != points[:, :1], axis=(1, 2)) & xp.all(xp.isfinite(points), axis=(1, 2))
+        )
+        return [part for part in (np.flatnonzero(sound), *np.flatnonzero(~sound)[:, None]) if len(part)]

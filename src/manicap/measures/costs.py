@@ -11,9 +11,8 @@ def exact(size: Size) -> Cost:
 def meanfield(size: Size) -> Cost:
     each = size.n_points / size.n_manifolds
     seconds = size.n_points * each * (size.width / 2e10 + 5e-7) + size.n_manifolds**2 / 1e5
-    doubles = size.n_points * min(each, size.width) + size.n_manifolds * 4 * (
-        size.width + 2 * size.n_manifolds
-    )
+    blocks = size.n_points * min(each, size.width) + 2 * each**2
+    doubles = blocks + 4 * size.n_manifolds * (size.width + 2 * size.n_manifolds)
     return Cost(seconds, 8 * doubles)
 
 

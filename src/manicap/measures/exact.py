@@ -108,7 +108,7 @@ class _Draws:
             return self._projector.squared_lengths(cells, signs, targets, self._n_jobs)
 
         n_points, host = self._stack.n_points, on_host(self._factor.gram)
-        batches = split(count, max(100, (2**15 if host else 2**25 // cells.sum()) // n_points))
+        batches = split(count, max(100, (2**15 if host else 2**24 // cells.sum()) // n_points))
         found = []
         for wave in split(len(batches), 4 * thread_count(self._n_jobs) if host else 1):
             problems = [self._next(rows.stop - rows.start) for rows in batches[wave]]

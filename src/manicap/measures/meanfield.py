@@ -92,9 +92,10 @@ def measure(
 
     tasks = []
     for members, points in shapes.by_size:
-        groups = split(len(members), _SEEDED_VALUES // (n_draws * points.shape[2]))
+        n_values = max(n_draws, points.shape[2]) * points.shape[2]  # of a manifold's largest array
+        groups = split(len(members), _SEEDED_VALUES // n_values)
         seeded = list(zip(groups, generator.integers(2**63, size=len(groups)), strict=True))
-        at_once = stack.cloud.block_length(2 * max(_SEEDED_VALUES, n_draws * points.shape[2]), 0)
+        at_once = stack.cloud.block_length(2 * max(_SEEDED_VALUES, n_values), 0)
         tasks += [(members, points, seeded[some]) for some in split(len(seeded), at_once)]
     thread_map(solve, tasks, n_jobs if on_host(points) else 1)
     found = zip(table.swapaxes(0, 1), shapes.center_correlations, shapes.center_ranks, strict=True)

@@ -4,11 +4,12 @@ That is a file's name where they can read it; else the points, or the inner prod
 """
 
 import logging
+import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,7 +23,7 @@ from manicap.data.stack import Stack
 from manicap.errors import InputError, ManicapError, needs_extra
 from manicap.progress import progress
 from manicap.study.ledger import Identity, Ledger, Outcome, Study, failed
-from manicap.study.measuring import Found, Task, describe, measure, samples
+from manicap.study.measuring import Found, Task, measure, samples
 from manicap.study.plan import MEASURES, Plan
 from manicap.study.results import current_versions
 
@@ -36,6 +37,7 @@ Measured: TypeAlias = list[tuple[Task, list[Found]]]
 Steps: TypeAlias = Generator[tuple[Callable[[], Any], int], Any, Outcome]  # yields calls, with their bytes
 
 logger = logging.getLogger("manicap")
+_card_lock = threading.Lock()  # a worker's threads take turns on its card, whose memory each counts on
 
 
 @contextmanager
@@ -75,6 +77,10 @@ def run_cells(cells: Sequence[Cell], study: Study, device: str, client: distribu
         except distributed.KilledWorker:
             died = ManicapError("Every worker that took this cell died. Give the workers more memory.")
             outcomes[index] = failed(cells[index].key, study.plan, died)
+        except Exception as error:
+            if last is None or last.status != "error":  # no worker's, but ours, such as a full disk
+                raise
+            outcomes[index] = failed(cells[index].key, study.plan, error)
         else:
             future = _submit(client, call)
             flying[future] = index, steps, n_bytes
@@ -135,8 +141,6 @@ def _steps(cell: Cell, study: Study, worker: "_Worker") -> Steps:
         if parcels:
             n_bytes = sum(parcel.stack.cloud.n_bytes for parcel in parcels)
             measured += yield partial(worker.measure, parcels), n_bytes
-    if isinstance(measured, Exception):
-        return failed(cell.key, study.plan, measured)
     for task, (found,) in measured:
         ledger.add(task, found)
     ledger.save()
@@ -157,7 +161,7 @@ def _pack(manifolds: Manifolds, ledger: Ledger, study: Study) -> tuple[list[_Par
         tasks, stack = ledger.open(Identity.of(sample, study.folder)), Stack.on("cpu", [sample])
         there, light = tasks, stack
         if stack.cloud.is_wide:
-            # A measure that reads the points takes less time than making their inner products.
+            # A measure that reads the points stays here, with them.
             there = [task for task in tasks if not MEASURES[task.measure].reads_points]
             try:
                 light = replace(stack, cloud=stack.cloud.without_points(study.n_jobs)) if there else stack
@@ -184,16 +188,15 @@ class _Worker(NamedTuple):
         except Exception:
             return None
 
-    def load_and_measure(self, load: Callable[[], Manifolds], missing: list[list[Task]]) -> Any:
-        try:
-            drawn = zip(samples(load(), self.plan, []), missing, strict=True)
-            return self.measure(_Parcel(Stack.on("cpu", [s]), tasks, self.plan.cost(s)) for s, tasks in drawn)
-        except Exception as error:
-            return ManicapError(describe(error))
+    def load_and_measure(self, load: Callable[[], Manifolds], missing: list[list[Task]]) -> Measured:
+        drawn = zip(samples(load(), self.plan, []), missing, strict=True)
+        return self.measure(_Parcel(Stack.on("cpu", [s]), tasks, self.plan.cost(s)) for s, tasks in drawn)
 
     def measure(self, parcels: Iterable[_Parcel]) -> Measured:
         measured: Measured = []
         for stack, tasks, cost in parcels:
-            cloud = stack.cloud.moved(choose_device(self.device, None, cost))
-            measured += measure(replace(stack, cloud=cloud), tasks, self.plan, self.n_jobs)
+            device = choose_device(self.device, None, cost)
+            with nullcontext() if device == "cpu" else _card_lock:
+                moved = replace(stack, cloud=stack.cloud.moved(device))
+                measured += measure(moved, tasks, self.plan, self.n_jobs)
         return measured

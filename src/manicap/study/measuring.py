@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from manicap.data.manifolds import Manifolds
 from manicap.data.stack import Stack
 from manicap.errors import ManicapError
@@ -62,11 +64,16 @@ def measure(
     stack: Stack, tasks: Iterable[Task], plan: Plan, n_jobs: int | None
 ) -> Iterator[tuple[Task, list[Found]]]:
     """Each task's result in each cell. They depend on the manifolds and the plan, and on nothing else."""
+    # A constant cell, as a sweep's first step often is, would otherwise have each measure halve the stack.
+    parts = [(cells, stack.take(cells)) for cells in stack.sound_parts()]
     for task in tasks:
-        labelled = stack if task.control == "none" else stack.shuffled(rng=plan.seed(task.repeat))
         options = plan.options(task.measure, task.repeat)
         function = partial(MEASURES[task.measure].function, **options, n_jobs=n_jobs)
-        yield task, _sparing_the_rest(function, labelled, task.measure)
+        found: dict[int, Found] = {}
+        for cells, part in parts:
+            labelled = part if task.control == "none" else part.shuffled(rng=plan.seed(task.repeat))
+            found.update(zip(cells, _sparing_the_rest(function, labelled, task.measure), strict=True))
+        yield task, [found[cell] for cell in range(stack.n_cells)]
 
 
 def _sparing_the_rest(function: Callable[[Stack], list[Any]], stack: Stack, name: str) -> list[Found]:
@@ -77,7 +84,8 @@ def _sparing_the_rest(function: Callable[[Stack], list[Any]], stack: Stack, name
         if stack.n_cells == 1:
             return [describe(error)]
         logger.debug("A stack of %s cells failed: %r", stack.n_cells, error)
-    return [found for half in stack.halves() for found in _sparing_the_rest(function, half, name)]
+    halves = np.array_split(np.arange(stack.n_cells), 2)
+    return [found for half in halves for found in _sparing_the_rest(function, stack.take(half), name)]
 
 
 def _plain_result(name: str, result: Any) -> Row:

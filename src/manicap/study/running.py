@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Sequence
 from itertools import count
 
 from manicap.data.cells import Cell, Key
-from manicap.data.devices import choose_device, free_bytes, may_have_gpu
+from manicap.data.devices import WORKSPACE, choose_device, free_bytes, may_have_gpu
 from manicap.data.manifolds import Manifolds
 from manicap.data.stack import Stack
 from manicap.errors import ManicapError
@@ -131,8 +131,8 @@ def _on_card(
             continue
         points, kind = manifolds.points, _kind(manifolds)
         if kind not in room:
-            needed = study.plan.cost(manifolds).card_bytes + 2 * points.nbytes
-            room[kind] = min(MOST_IN_STACK, int(0.7 * free_bytes(device) / needed))
+            needed = study.plan.cost(manifolds).card_bytes + 3 * points.nbytes
+            room[kind] = min(MOST_IN_STACK, int(0.7 * (free_bytes(device) - WORKSPACE) / needed))
         waiting.setdefault(kind, {})[index] = manifolds
         if len(waiting[kind]) >= room[kind]:
             run(kind)
@@ -171,7 +171,7 @@ def _measure_alike(
                 if stop.is_set():
                     raise _Stopped
             del stack
-    except ManicapError as error:
+    except (ManicapError, MemoryError, RuntimeError) as error:  # torch's lack of memory is the last
         return [failed(key, plan, error) for key in cells]
     finally:
         _save(ledgers, study)

@@ -18,16 +18,20 @@ def invert_on_plane(gram: Tensor, penalty: Tensor) -> tuple[Tensor, Tensor]:
     inverse = triangle.mT @ triangle
     sums = inverse.sum(dim=1, keepdim=True)
     inverse.addcmul_(sums.mT, sums / sums.sum(dim=2, keepdim=True), value=-1)
-    return inverse, (penalty[..., None] * inverse).float()
+    # A program may have let single-precision products drop to TF32, which is too coarse to converge.
+    matmul, step = torch.backends.cuda.matmul, penalty[..., None] * inverse
+    coarse = matmul.fp32_precision == "tf32" if hasattr(matmul, "fp32_precision") else matmul.allow_tf32
+    return inverse, step if coarse else step.float()
 
 
 def advance(
     state: Tensor, start: Tensor, signs: Tensor, linear: Tensor, step: Tensor, penalty: Tensor, n_steps: int
 ) -> np.ndarray:
-    mu = torch.empty_like(state)
+    start = start.to(step.dtype)
+    mu = torch.empty_like(start)
     for index in range(n_steps):
         reflected = torch.copysign(state, signs)
-        torch.baddbmm(start, reflected, step, out=mu)
+        torch.baddbmm(start, reflected.to(step.dtype), step, out=mu)
         apart = torch.add(mu, reflected.add_(state), alpha=-0.5, out=reflected)
         if index == n_steps - 1:
             estimate = (mu * torch.addcmul(linear, penalty[:, None], mu - state)).sum(dim=2)

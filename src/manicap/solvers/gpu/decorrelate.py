@@ -1,14 +1,12 @@
 """L-BFGS for many centre subspaces at once. Each round tries one step in every cell."""
 
-from collections.abc import Callable
-from functools import cache
-
 import torch
 from torch import Tensor
 from torch.linalg import solve_triangular, vecdot
 
 from manicap.solvers import decorrelate as host
 from manicap.solvers.decorrelate import BARRIER, LONGEST_STEP, MAX_STEPS, MEMORY
+from manicap.solvers.gpu.replay import replayed
 from manicap.tensors import beside, to_host, too_small_for_card
 
 _STRIDE = 10  # rounds between looks at which cells are done
@@ -19,7 +17,7 @@ def minimise(vectors: Tensor, basis: Tensor, scale: Tensor, tolerance: float, n_
     busy = torch.ones(len(basis), dtype=torch.bool, device=basis.device)
     if not too_small_for_card(basis, work * len(basis)):
         search = _Search(vectors, basis, scale, tolerance)
-        step, busy = _replayed(search.step, basis), search.busy
+        step, busy = replayed(search.step, basis.device), search.busy
         for _ in range(MAX_STEPS // _STRIDE):
             for _ in range(_STRIDE):
                 step()
@@ -103,25 +101,3 @@ class _Search:
 
 def _tangent(rows: Tensor, basis: Tensor) -> Tensor:
     return torch.baddbmm(rows, rows @ basis.mT, basis, alpha=-1)
-
-
-def _replayed(step: Callable[[], None], like: Tensor) -> Callable[[], None]:
-    """`step` as a CUDA graph, since launching its hundred small kernels takes longer than they run."""
-    if not like.is_cuda:
-        return step
-    graph, main, side = torch.cuda.CUDAGraph(), torch.cuda.current_stream(like.device), _side(like.device)
-    side.wait_stream(main)
-    with torch.cuda.stream(side):
-        step()  # libraries set themselves up on first use, which cannot be captured
-        graph.capture_begin(capture_error_mode="thread_local")
-        try:
-            step()
-        finally:
-            graph.capture_end()
-    main.wait_stream(side)
-    return graph.replay
-
-
-@cache  # cuBLAS keeps a workspace for each stream that it has run on
-def _side(device: torch.device) -> torch.cuda.Stream:
-    return torch.cuda.Stream(device)
