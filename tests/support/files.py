@@ -137,6 +137,10 @@ FORMS = {
         ),
     ),
     "tsv": ("v1.tsv", lambda path: frame(note="ok").to_csv(path, sep="\t", index=False)),
+    "excel's unicode text": (
+        "v1.txt",
+        lambda path: frame(note="thé").to_csv(path, sep="\t", index=False, encoding="utf-16"),
+    ),
     "savetxt": ("v1.txt", _with_labels("y.txt", lambda path: np.savetxt(path, POINTS.T), _lines)),
     "xlsx": ("v1.xlsx", _save_workbook),
     "folder of npy": ("layers", _folder(_npy, "v1.npy", _lines, "labels.txt")),

@@ -16,6 +16,7 @@ from support.files import CODES, LABELS, NAMES, POINTS, cells, frame, save_hdf5,
 
 from manicap import InputError, read
 
+COUNTS = np.random.default_rng(1).poisson(3, POINTS.shape)
 VERSIONS = ["6", "7", "7.3"]
 
 
@@ -85,6 +86,36 @@ def test_a_trial_number_or_label_inside_a_matrix_is_left_out(save, caplog):
     assert read(path, features="*")["x"].n_features == 11
 
 
+@pytest.mark.parametrize("values", [POINTS, COUNTS])
+@pytest.mark.parametrize("column", [np.random.default_rng(0).permutation(12), [1, 2, 3] * 4, CODES * 22.5])
+def test_counters_in_any_order_and_labels_of_any_value_are_left_out(save, values, column):
+    path = save(labels=CODES * 22.5, x=np.column_stack([column, values]))
+    assert_array_equal(read(path)["x"].points, values)
+
+
+@pytest.mark.parametrize("values", [POINTS, COUNTS])
+@pytest.mark.parametrize("column", [np.delete(np.arange(14), [3, 8]), CODES % 2])
+def test_trial_numbers_with_gaps_or_a_second_label_in_a_matrix_are_asked_about(save, values, column):
+    path = save(labels=LABELS, x=np.column_stack([values, column]))
+    with pytest.raises(InputError, match=r"feature 9 \(counting from 0\) may be a trial number"):
+        read(path)["x"]
+    assert read(path, features="*")["x"].n_features == 10
+
+
+def test_quiet_units_in_a_matrix_are_features(save):
+    labels = np.repeat(np.arange(8), 5)
+    for seed in range(50):
+        counts = np.random.default_rng(seed).poisson([0.02, 0.1, 0.7, 0.7, 2, 9], (40, 6))
+        assert_array_equal(read(save(labels=labels, x=counts))["x"].points, counts)
+
+
+def test_categories_by_trials_by_units_is_not_read_as_a_point_for_each_category(save):
+    path = save(labels=NAMES, x=POINTS.reshape(4, 3, 9))
+    with pytest.raises(InputError, match=r"4 × 3 × 9 and no label is repeated.*--point-axis 0"):
+        read(path)
+    assert_array_equal(read(path, point_axis=0)["x"].points, POINTS.reshape(4, 27))
+
+
 @pytest.mark.parametrize("order", "CF")
 def test_missing_values_are_located_and_can_be_dropped(save, order):
     points = POINTS.copy(order)
@@ -106,6 +137,7 @@ def test_missing_values_are_located_and_can_be_dropped(save, order):
         ({"Labels": LABELS, "LABELS": LABELS, "x": POINTS}, {}, "could be any of"),
         ({"labels": LABELS}, {}, "needs labels and a matrix"),
         ({"labels": LABELS[1:], "x": POINTS}, {}, "12 × 9, which does not fit the 11 labels"),
+        ({"labels": [0, *CODES], "x": POINTS}, {}, "13 labels.*if the first of them is a header"),
         ({"labels": np.zeros(12), "x": POINTS}, {}, "two manifolds"),
         ({"labels": [0, 1, np.nan], "x": POINTS}, {}, "first at row 2"),
         ({"labels": np.eye(6), "x": POINTS}, {}, "one-hot"),
@@ -139,6 +171,14 @@ def test_a_folder_is_in_natural_order_and_its_table_of_trials_is_no_layer(tmp_pa
         layers = read(tmp_path, labels=labels)["Word"]
         assert list(layers) == ["layer2/a", "layer2/b", "layer9", "layer10"]
         assert_array_equal(layers["layer9"].points, POINTS)
+
+
+def test_a_stray_file_in_a_folder_can_be_ignored(tmp_path):
+    frame().to_csv(tmp_path / "v1.csv")
+    (tmp_path / "log.txt").touch()
+    with pytest.raises(InputError, match=r"--ignore 'log\.txt'"):
+        read(tmp_path)
+    assert list(read(tmp_path, ignore="log.txt")) == ["v1"]
 
 
 def test_a_table_of_units_may_lend_its_labels(tmp_path):
@@ -183,6 +223,18 @@ def test_cell_arrays_hold_manifolds_or_layers(tmp_path, version):
         read(path)
     assert list(read(path, labels="y")["y"]) == ["net/1", "net/2"]
     assert read(path, ignore="y")["net"].sizes.tolist() == [9, 9]
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_cells_with_repeated_labels_are_trials(tmp_path, version):
+    path = tmp_path / "data.mat"
+    for shape in [(1, 9), (9, 1), (3, 3)]:
+        save_mat(path, {"trial": cells(POINTS.reshape(12, *shape)), "labels": CODES}, version)
+        assert_array_equal(read(path)["trial"].points, POINTS)
+    save_mat(path, {"trial": cells([POINTS[:5, :width] for width in CODES + 1]), "labels": CODES}, version)
+    with pytest.raises(InputError, match=r"differ in shape.*--point-axis"):
+        read(path)
+    assert read(path, point_axis=1)["trial"].sizes.tolist() == [6, 9, 12, 15]
 
 
 def test_matlab_73_sparse_matrices_and_objects(tmp_path, caplog):

@@ -50,11 +50,11 @@ def test_damaged_files_are_read_or_refused(form, tmp_path):
 def test_other_files_are_explained(tmp_path):
     (tmp_path / "empty").mkdir()
     (tmp_path / "data.pkl").write_bytes(b"x")
-    (tmp_path / "wide.csv").write_text(frame().to_csv(), "utf-16")
+    (tmp_path / "western.csv").write_text(frame(note="thé").to_csv(), "cp1252")
     causes = {
         "empty": "holds no file",
         "data.pkl": "no format",
-        "wide.csv": "UTF-8",
+        "western.csv": "UTF-8",
         "no.npz": "No such file",
     }
     for name, cause in causes.items():

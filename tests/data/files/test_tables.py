@@ -98,6 +98,8 @@ def test_what_describes_the_trials_is_left_out_and_named(load, caplog, values, n
         (AREAS, COUNTS, "angle", [0, 90] * 6),
         (AREAS, COUNTS, "animate", CODES > 3),
         (AREAS, POINTS, "reaction time", POINTS[::-1, 0]),
+        (AREAS, COUNTS, "ori", [0, 45, 45, 90, 0, 0, 135, 0, 90, 45, 0, 0]),
+        (AREAS, COUNTS, "richtig", COUNTS[::-1, 0] > 1),
         (range(9), POINTS, "9", CODES % 2),
     ],
 )
@@ -113,6 +115,47 @@ def test_a_doubtful_column_is_asked_about(load, names, values, name, column):
 def test_a_short_series_of_factors_is_asked_about(load):
     with pytest.raises(InputError, match="'f1', 'f2', 'f3' may describe"):
         load(frame(f1=CODES % 2, f2=CODES % 3, f3=[0, 1] * 6))
+
+
+def test_a_short_series_of_covariates_is_asked_about(load):
+    with pytest.raises(InputError, match="'pos1', 'pos2', 'pos3' may describe"):
+        load(frame(pos1=POINTS[::-1, 0], pos2=POINTS[::-1, 1], pos3=POINTS[::-1, 2]))
+
+
+def test_factors_are_no_features_beside_as_many_units(load):
+    table = frame().iloc[:, :4].assign(stim1=CODES % 2, stim2=CODES % 3, stim3=CODES)
+    assert_array_equal(load(table).points, POINTS[:, :3])
+
+
+def test_a_row_for_each_trial_and_unit_is_not_read_as_one_feature(load):
+    table = frame(trial=range(12)).melt(["labels", "trial"], var_name="neuron", value_name="rate")
+    with pytest.raises(InputError, match=r"only one feature, 'rate'.*pivot"):
+        load(table)
+    assert load(table, features="rate").points.shape == (108, 1)
+
+
+def test_labels_in_an_unnamed_index_are_text(load):
+    manifolds = load(pd.DataFrame(POINTS, LABELS, UNITS).to_csv(), labels="column 1")
+    assert_array_equal(manifolds.labels, LABELS)
+
+
+def test_labels_that_savetxt_wrote_are_plain_numbers(tmp_path):
+    np.savetxt(tmp_path / "x.txt", np.column_stack([CODES / 2, POINTS]))
+    assert read(tmp_path / "x.txt", labels="1")["1"]["x"].names == ("0.5", "1", "1.5", "2")
+
+
+def test_labels_that_are_nearly_alike_get_a_notice(load, caplog):
+    assert load(frame().assign(labels=["1", "1.0", "10"] * 4)).names == ("1", "1.0", "10")
+    assert caplog.messages == ["'1' and '1.0' are taken as different labels."]
+
+
+def test_a_header_of_numbers_does_not_say_which_way_the_points_lie(load, tmp_path):
+    (tmp_path / "y.txt").write_text("\n".join(LABELS))
+    clusters = pd.DataFrame(POINTS, columns=[3, 8, 12, 13, 40, 41, 57, 101, 99])
+    for table in (pd.DataFrame(POINTS), pd.DataFrame(POINTS.T), clusters):
+        assert_array_equal(load(table, labels="y.txt").points, POINTS)
+    with pytest.raises(InputError, match="--point-axis"):
+        load(pd.DataFrame(POINTS @ POINTS.T), labels="y.txt")
 
 
 def test_without_a_header_columns_go_by_number(load):
@@ -145,9 +188,10 @@ def test_labels_differ_neither_by_spaces_nor_by_how_accents_are_stored(load):
         (with_line(4, lambda line: line + ",1"), "Line 4 .* more values"),
         (with_line(2, lambda line: line + ",1"), "[Ll]ine 2"),
         (with_line(13, lambda line: line[:30]), "Line 13 .* cut short"),
-        (with_line(6, lambda line: line[2:]), "first at line 6.*drop-rows"),
+        (with_line(6, lambda line: line[2:]), "first at line 6.*merged.*drop-rows"),
         (with_line(12, str.upper), "'NULL' only at line 12"),
         (frame().assign(unit3="1,234.5").to_csv(), "column 'unit3' has '1,234.5'"),
+        (frame().assign(unit3="#DIV/0!").to_csv(), "line 2, column 'unit3' has '#DIV/0!'"),
         (CLEAN.replace("labels", "word"), "no column or variable called 'labels'.*'word'"),
         (CLEAN.splitlines()[0], "no rows"),
         ("labels\tx\ty\na\t1,234\t5\nb\t2,500\t7", "'1,234' could be a fraction.*--decimal"),

@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 
 from manicap.data.arrays import as_points
+from manicap.data.files import signs
 from manicap.data.files.request import Request
+from manicap.data.labelling import encode_labels
 from manicap.data.manifolds import Manifolds
 from manicap.errors import InputError
 from manicap.parallel import split
 from manicap.wording import abridged
 
 _BLOCK_VALUES = 2**20
-FEWEST_ROWS = 8  # in fewer, spike counts may run 0, 1, 2, ... by chance
+_ENDS = 4  # people put what describes the trials before or after the features
 
 logger = logging.getLogger("manicap")
 
@@ -26,11 +28,19 @@ def clean_manifolds(
     rows, columns = names or (range(len(points)), range(points.shape[1]))
     drop_rows, drop_columns = labels == "", np.zeros(points.shape[1], bool)
     if not request.features:
-        drop_columns[_bookkeeping(points, labels)] = True
+        certain, doubtful = _bookkeeping(points, labels)
+        if doubtful:
+            shown = abridged(repr(columns[at]) for at in doubtful)
+            raise InputError(
+                f"In {title!r}, feature {shown}{'' if names else ' (counting from 0)'} may be a trial number "
+                f"or another label. Leave out the {'column' if names else 'matrix'} with --ignore, save the "
+                "features alone, or pass --features '*' to keep them all."
+            )
+        drop_columns[certain] = True
         if drop_columns.any():
             shown = abridged(repr(columns[at]) for at in np.flatnonzero(drop_columns))
             logger.warning(
-                "Left out of %r: feature %s, which counts the rows or repeats the labels.", title, shown
+                "Left out of %r: feature %s, which counts points or repeats the labels.", title, shown
             )
 
     bad_rows, bad_columns = _missing(points, ~drop_rows)
@@ -82,20 +92,41 @@ def _missing(points: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.nda
     return rows, columns
 
 
-def _bookkeeping(points: np.ndarray, labels: np.ndarray) -> list[int]:
-    """The features that count the rows, or are the labels, as in a matrix [trial, label, rates]."""
-    if len(points) < FEWEST_ROWS or points.shape[1] < 2:
-        return []
+def _bookkeeping(points: np.ndarray, labels: np.ndarray) -> tuple[list[int], list[int]]:
+    """The features that surely describe the trials, as in [trial, label, rates], and those that may."""
+    n_rows, width = points.shape
+    if n_rows < signs.FEWEST_ROWS or width < 2:
+        return [], []
     with np.errstate(invalid="ignore", over="ignore"):
-        start = points[:3].astype(float)
-        rising = np.flatnonzero((np.diff(start, axis=0) == 1).all(axis=0))
-        found = [int(at) for at in rising if (np.diff(points[:, at].astype(float)) == 1).all()]
+        start = points[: signs.FEWEST_ROWS].astype(float)
+        rising = np.flatnonzero((np.diff(start, axis=0) == 1).all(axis=0)).tolist()
+        among_fractions = bool((start % 1 > 0).any())
+    names, code = encode_labels(labels)
     # Two labels, 0 and 1, could be matched by a unit that tells them apart perfectly.
-    if len(set(labels)) > 2 and all(label.isdecimal() for label in set(labels)):
-        numbers = labels.astype(float)
-        ends = {*range(min(4, points.shape[1])), *range(max(points.shape[1] - 4, 0), points.shape[1])}
-        found += [at for at in ends if np.array_equal(points[:, at], numbers)]
-    return found if len(found) < points.shape[1] else []
+    numbers = _as_numbers(labels) if len(names) > 2 else None
+    certain, doubtful = [], []
+    for at in sorted({*range(width)[:_ENDS], *range(width)[-_ENDS:], *rising}):
+        values = points[:, at].astype(float)
+        if signs.what_it_counts(values, [code]) or (numbers is not None and (values == numbers).all()):
+            certain.append(at)
+        elif signs.is_whole(values) and _looks_planned(values, code, among_fractions):
+            doubtful.append(at)
+    return (certain, doubtful) if len(certain) < width else ([], [])
+
+
+def _as_numbers(labels: np.ndarray) -> np.ndarray | None:
+    try:
+        return labels.astype(float)
+    except ValueError:
+        return None
+
+
+def _looks_planned(values: np.ndarray, code: np.ndarray, among_fractions: bool) -> bool:
+    """Counts of a quiet unit show one sign of a design by chance, so among counts it takes more."""
+    if among_fractions:
+        return signs.is_design(values, [code])
+    always_rises = bool((values[1:] > values[:-1]).all())
+    return always_rises or (signs.is_balanced(values) and signs.follows_labels(values, [code]))
 
 
 def _is_one_hot(points: np.ndarray) -> bool:

@@ -1,6 +1,7 @@
 """Finding the labels that were asked for, and reading them as text."""
 
 import logging
+import re
 import unicodedata
 from collections import Counter
 from itertools import takewhile
@@ -11,9 +12,11 @@ import numpy as np
 from manicap.data.files.request import DEFAULT_LABELS, Request, folded
 from manicap.data.files.variable import Variable, listed
 from manicap.errors import InputError
+from manicap.wording import abridged
 
 MAX_LABELS = 10_000_000
 _SUMMARIES = ("average", "grand total", "mean", "median", "sd", "sem", "std", "sum", "total")
+_SAVETXT = re.compile(r"-?\d\.\d{18}e[-+]\d\d")  # how NumPy writes any number
 
 logger = logging.getLogger("manicap")
 
@@ -49,8 +52,8 @@ def nearest(place: str, found: list[Variable], wanted: str | None, layer: Variab
 def not_found(place: str, variables: list[Variable], wanted: str | None) -> InputError:
     vectors = [each for each in variables if each.is_vector and each.size > 1]
     advice = f"they might be {listed(vectors)}" if vectors else f"it holds {listed(variables)}"
-    if any(each.columns and not each.axes for each in variables):
-        advice += ". It has no header, so its columns are called 1, 2, 3, and so on"
+    if numbered := [each.columns for each in variables if each.columns and not each.axes]:
+        advice += f". It has no header of names, so its columns are called {abridged(numbered[0], 3)}"
     return InputError(
         f"{place} has no column or variable called {wanted or 'labels'!r}; {advice}. "
         "Pass --labels with the name of the labels, or of a file that holds them."
@@ -82,8 +85,8 @@ def read_labels(place: str, variable: Variable, request: Request) -> np.ndarray:
     counts = Counter(labels)
     if (n_missing := counts.pop("", 0)) and request.missing != "drop-rows":
         raise InputError(
-            f"{subject} lacks {n_missing:,} of its labels, first at {where('')}. Fill them in, or leave "
-            "those points out with --missing drop-rows."
+            f"{subject} lacks {n_missing:,} of its labels, first at {where('')}. Fill them in (a merged "
+            "cell labels only its first row), or leave those points out with --missing drop-rows."
         )
     if len(counts) < 2:
         raise InputError(f"{subject} has only the labels {list(counts)}. At least two manifolds are needed.")
@@ -105,6 +108,8 @@ def _as_text(value: Any) -> str:
         value = value.flat[0] if value.size else None
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
+    if isinstance(value, str) and _SAVETXT.fullmatch(value):
+        value = float(value)
     if value is None or str(value != value) != "False":  # NaN and NaT, and pandas' NA, which compares as NA
         return ""
     if isinstance(value, float | np.floating) and float(value).is_integer():
@@ -113,7 +118,8 @@ def _as_text(value: Any) -> str:
 
 
 def _near_twins(counts: Counter[str]) -> list[tuple[str, str]]:
-    """Labels that differ from a more frequent one only in case, width or a final full stop."""
+    """Labels that differ from one at least as frequent only in case, width, or a final "." or ".0"."""
     first: dict[str, str] = {}
-    pairs = [(label, first.setdefault(folded(label).rstrip("."), label)) for label, _ in counts.most_common()]
-    return [(rare, usual) for rare, usual in pairs if counts[rare] < counts[usual]]
+    stems = {label: re.sub(r"\.0*$", "", folded(label)) for label, _ in counts.most_common()}
+    pairs = [(label, first.setdefault(stem, label)) for label, stem in stems.items()]
+    return [(rare, usual) for rare, usual in pairs if rare != usual]

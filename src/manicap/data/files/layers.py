@@ -37,6 +37,13 @@ def as_layers(
         return _from_cell_array(variable, labels, request)
     if labels is None or (axis := _point_axis(variable, len(labels), along, request)) is None:
         return []
+    is_stack = sum(length > 1 for length in variable.shape) > 2 and len(set(labels)) == len(labels)
+    if is_stack and request.point_axis is None:
+        raise InputError(
+            f"{variable.title!r} is {variable.dimensions} and no label is repeated, so each manifold would "
+            "be one point. If another axis runs over a category's trials, reshape it to a row and a label "
+            f"for each trial. Otherwise pass --point-axis {axis}."
+        )
     load = partial(_load_matrix, variable.title, variable.load, variable.shape, axis, labels, request)
     layout = f", with the points along axis {axis}" if axis else ""
     return [Layer(variable, labels, variable.size // len(labels), layout, load)]
@@ -50,7 +57,7 @@ def _point_axis(variable: Variable, n_labels: int, along: tuple[str, ...], reque
         axes = [axis for axis in axes if request.point_axis in (axis, axis - len(variable.shape))]
     if len(axes) > 1:
         raise InputError(
-            f"{variable.title!r} is {' × '.join(map(str, variable.shape))} and there are {n_labels} "
+            f"{variable.title!r} is {variable.dimensions} and there are {n_labels} "
             f"labels, so the points could lie along axis {' or '.join(map(str, axes))}. Say which "
             "with --point-axis; 0 means a row for each point."
         )
@@ -64,6 +71,9 @@ def _from_cell_array(variable: Variable, labels: np.ndarray | None, request: Req
         layers = [layer for part in parts for layer in as_layers(part, labels, (), request)]
         if len(layers) == len(parts):
             return layers
+    # Manifolds have a name each. Labels that repeat are those of trials.
+    if labels is not None and len(set(labels)) < len(labels) == len(parts) and request.point_axis is None:
+        return [_from_trials(variable, labels, request)]
     if any(len(part.shape) != 2 for part in parts):
         return []
     for axis in (1, 0) if request.point_axis is None else (request.point_axis % 2,):
@@ -75,6 +85,17 @@ def _from_cell_array(variable: Variable, labels: np.ndarray | None, request: Req
             layout = f", from {len(parts)} cells with a {'column' if axis else 'row'} for each point"
             return [Layer(variable, each, widths.pop(), layout, load)]
     return []
+
+
+def _from_trials(variable: Variable, labels: np.ndarray, request: Request) -> Layer:
+    if len({part.shape for part in variable.parts}) > 1:
+        raise InputError(
+            f"The cells of {variable.title!r} have a label each, as trials do, but differ in shape. Crop or "
+            "average them to one shape. If each cell holds several points, say along which axis with "
+            "--point-axis; 1 means a column for each point."
+        )
+    load = partial(_load_cells, variable.title, variable.load, None, labels, request)
+    return Layer(variable, labels, variable.parts[0].size, ", with a cell for each point", load)
 
 
 def _load_matrix(
@@ -94,8 +115,8 @@ def _load_matrix(
 
 
 def _load_cells(
-    title: str, load: Callable[[], Any], axis: int, labels: np.ndarray, request: Request
+    title: str, load: Callable[[], Any], axis: int | None, labels: np.ndarray, request: Request
 ) -> Manifolds:
-    return clean_manifolds(
-        title, np.concatenate([cell.T if axis else cell for cell in load()]), labels, request
-    )
+    """The points lie along `axis` of each cell, or with None are the cells."""
+    blocks = [cell[None] if axis is None else np.moveaxis(cell, axis, 0) for cell in load()]
+    return clean_manifolds(title, np.concatenate(blocks), labels, request)

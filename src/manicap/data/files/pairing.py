@@ -14,7 +14,7 @@ from manicap.data.files.layers import Layer, as_layers
 from manicap.data.files.request import DEFAULT_LABELS, Request, folded, matches
 from manicap.data.files.variable import Variable, listed
 from manicap.errors import InputError
-from manicap.wording import abridged
+from manicap.wording import abridged, counted
 
 logger = logging.getLogger("manicap")
 
@@ -118,10 +118,12 @@ def _reason(variable: Variable) -> str:
 
 
 def _misfit(matrix: Variable, labels: Variable | None) -> str:
-    shapes = abridged((" × ".join(map(str, each.shape)) for each in matrix.parts or [matrix]), 3)
+    shapes = abridged((each.dimensions for each in matrix.parts or [matrix]), 3)
     if labels is None:
         return f"{shapes}, with no labels" + (" or no common number of features" if matrix.parts else "")
     hint = ": below a header, each point needs a row" if matrix.columns and matrix.axes else ""
+    if labels.size - 1 in matrix.shape:
+        hint = ": if the first of them is a header, such as pandas' 0, change it to 'labels'"
     return f"{shapes}, which does not fit the {labels.size:,} labels of {labels.title!r}{hint}"
 
 
@@ -129,7 +131,7 @@ def _tell(place: str, read: list[tuple[str, list[Layer]]], reasons: dict[Variabl
     def width(layer: Layer) -> str:
         columns = layer.variable.columns if layer.variable.axes else ()
         named = f": {abridged(columns[:-1], 10)}, {columns[-1]}" if len(columns) > 1 else ""
-        return f"{layer.n_features:,} features{named}{layer.layout}"
+        return f"{counted(layer.n_features, 'feature')}{named}{layer.layout}"
 
     def size(layer: Layer) -> str:
         labels = layer.labels[layer.labels != ""]

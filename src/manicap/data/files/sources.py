@@ -55,7 +55,12 @@ def _scan_folder(folder: Path, request: Request, skip: list[Path]) -> list[Varia
         if request.is_label(path.stem) or folded(path.stem) in DEFAULT_LABELS:
             variables += scan_labels(path, request, path.stem)
             continue
-        name, inside = path.stem if stems[path.stem] == 1 else path.name, scan_file(path, request)
+        try:
+            inside = scan_file(path, request)
+        except InputError as error:
+            error.add_note(f"If it is no layer, pass --ignore {path.name!r}.")
+            raise
+        name = path.stem if stems[path.stem] == 1 else path.name
         alone = sum(each.is_matrix for each in inside) == 1
         variables += [_inside(name, each, alone and each.is_matrix) for each in inside]
     return variables

@@ -53,6 +53,10 @@ class Variable:
         return self.alias or "/".join(self.name)
 
     @property
+    def dimensions(self) -> str:
+        return " × ".join(map(str, self.shape)) or "1"
+
+    @property
     def size(self) -> int:
         return math.prod(self.shape)
 
@@ -72,6 +76,6 @@ class Variable:
 
 def listed(variables: Iterable[Variable], detail: Callable[[Variable], str] | None = None) -> str:
     """Names and their shapes, or another `detail`, which a run of equals shares."""
-    runs = groupby(variables, detail or (lambda variable: " × ".join(map(str, variable.shape)) or "1"))
+    runs = groupby(variables, detail or (lambda variable: variable.dimensions))
     texts = (f"{abridged(repr(each.title) for each in run)} ({shared})" for shared, run in runs)
     return abridged(texts, 20, "; ") or "nothing"

@@ -1,5 +1,7 @@
 """CSV, TSV and other text with a row on each line."""
 
+import io
+import json
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -22,9 +24,9 @@ def _table(path: Path, request: Request) -> Table:
     try:
         return parse(path.name, partial(_lines, path), request)
     except UnicodeError as error:
-        raise InputError(f"{path.name} is not UTF-8 text. Save it as CSV UTF-8.") from error
+        raise InputError(f"{path.name} is not UTF-8 or UTF-16 text. Save it as CSV UTF-8.") from error
 
 
 def _lines(path: Path) -> Iterator[str]:
-    with path.open(encoding="utf-8-sig") as file:
-        yield from file
+    with path.open("rb") as file, io.TextIOWrapper(file, json.detect_encoding(file.peek())) as text:
+        yield from text

@@ -9,6 +9,10 @@ from manicap.data.files.tables.numbers import MISSING_MARKS, looks_like_number
 Row = list[str]
 
 
+def column_titles(names: Row) -> Row:
+    return [name or f"column {at + 1}" for at, name in enumerate(names)]
+
+
 def find_header(rows: list[Row], request: Request) -> tuple[Row | None, int]:
     """The column names, if there are any, and the index of the first row of data.
 
@@ -23,7 +27,7 @@ def find_header(rows: list[Row], request: Request) -> tuple[Row | None, int]:
             return _aligned(row, rows[index + 1 :]), index + 1 + has_units
     # A header may lack the name of an index column.
     index = next(at for at, count in enumerate(filled) if count >= width - _may_lack_a_name(rows[at:]))
-    if _is_header(rows[index]):
+    if _is_header(rows[index]) or _numbers_the_units(rows[index], rows[index + 1 :]):
         return _aligned(rows[index], rows[index + 1 :]), index + 1
     # Numbers with gaps are no title.
     return None, next(at for at, row in enumerate(rows) if _is_data(row) or at == index)
@@ -60,6 +64,14 @@ def _is_header(row: Row) -> bool:
     # pandas calls unnamed columns 0, 1, 2, ...
     counts = any(numbers == [str(start + at) for at in range(len(numbers))] for start in (0, 1))
     return len(words) > len(numbers) or (counts and len(numbers) > (1 if row[0] else 0))
+
+
+def _numbers_the_units(row: Row, below: list[Row]) -> bool:
+    """Distinct whole numbers, such as a spike sorter's clusters, above rows of fractions."""
+    names = row[1:] if not row[0] else row
+    if len(below) < 2 or len(names) < 3 or len({name for name in names if name.isdecimal()}) < len(names):
+        return False
+    return all(2 * sum("." in cell or "," in cell for cell in each) > len(each) for each in below)
 
 
 def heads_a_list(values: list[str], request: Request) -> bool:

@@ -13,6 +13,7 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.
 # Also with brackets, groups of thousands or a unit, which are refused later. Dates and times do not match.
 _MEANT_AS_NUMBER = re.compile(r"\(?[-+]?\d{0,20}([.,' ]\d{3})*[.,]?\d+(e[-+]?\d+)?( ?[-)%]| [a-zμ/]+)?", re.I)
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+EXCEL_ERROR = re.compile(r"#[\w/]+[!?]")  # #DIV/0! and the like, in any language
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 

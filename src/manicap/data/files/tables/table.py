@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from manicap.data.files.request import Request, matches
-from manicap.data.files.tables.numbers import as_number, looks_like_number
+from manicap.data.files.tables.header import column_titles
+from manicap.data.files.tables.numbers import EXCEL_ERROR, as_number, looks_like_number
 from manicap.data.files.tables.roles import Column, numbered_columns, sort_columns
 from manicap.data.files.variable import Name, Variable
 from manicap.wording import abridged
@@ -29,14 +30,13 @@ class Table:
     points: pd.DataFrame
     others: list[tuple[str, pd.Series, str]]
     question: str
-    has_header: bool
+    is_oriented: bool  # otherwise the points may as well be the columns
     is_numbered: bool  # the features are a series, such as unit1, unit2, unit3
 
 
 def variables(name: Name, parse: Callable[[], Table]) -> Iterator[Variable]:
     table = parse()
-    # Without a header, the points may as well be the columns.
-    axes = (ROWS, "columns") if table.has_header else ()
+    axes = (ROWS, "columns") if table.is_oriented else ()
     if table.points.size:
         yield Variable(
             name,
@@ -75,7 +75,7 @@ def make_table(
     reasons: dict[int, str] = {}
     faults: dict[int, str] = {}
     numbered = numbered_columns(names)
-    titles = [name or f"column {at + 1}" for at, name in enumerate(names)]
+    titles = column_titles(names)
     for at, name in enumerate(titles):
         if request.only_labels or request.is_label(name):
             reasons[at] = "describes the trials"
@@ -93,9 +93,10 @@ def make_table(
 
     candidates = [at for at in range(len(names)) if at not in reasons]
     values = _matrix(frame, candidates)
-    labels = [frame[at].to_numpy() for at, name in enumerate(names) if request.is_label(name)]
+    labels = [frame[at].to_numpy() for at, name in enumerate(titles) if request.is_label(name)]
     columns = [
-        Column(names[at], values[:, index], numbered.get(at, "")) for index, at in enumerate(candidates)
+        Column(names[at], values[:, index], numbered.get(at, ""), kinds[at] == "b")
+        for index, at in enumerate(candidates)
     ]
     left_out, doubtful = sort_columns(columns, labels, request) if len(frame) else ({}, [])
     reasons |= {candidates[index]: reason for index, reason in left_out.items()}
@@ -106,6 +107,10 @@ def make_table(
     questions = [faults[at] for at in features if at in faults]
     if doubtful:
         questions.append(_doubt(place, [titles[candidates[index]] for index in doubtful]))
+    if len(features) == 1 and len(names) > 2 and not request.features:
+        questions.append(_one_feature(place, titles[features[0]]))
+    # A header of mere numbers, as pandas gives any matrix, does not say which way the points lie.
+    is_oriented = has_header and (bool(labels) or not all(names[at].isdecimal() for at in features))
     return Table(
         pd.DataFrame(values, frame.index, [titles[at] for at in features], copy=False),
         [
@@ -114,7 +119,7 @@ def make_table(
             if names[at] or (frame[at].notna() & (frame[at] != "")).any()
         ],
         questions[0] if questions else "",
-        has_header,
+        is_oriented,
         any(at in numbered for at in features),
     )
 
@@ -130,7 +135,8 @@ def _holds_numbers(column: pd.Series, decimal: str, is_numbered: bool) -> bool:
     """A column of numbers with a few bad cells is to be mended, not dropped as text."""
     cells = column.dropna()[:200]
     count = sum(looks_like_number(cell) or as_number(cell, decimal) is not None for cell in cells)
-    return 2 * count >= len(cells) or (is_numbered and count > 0)
+    n_errors = sum(bool(EXCEL_ERROR.fullmatch(str(cell))) for cell in cells)
+    return 2 * (count + n_errors) >= len(cells) or (is_numbered and count > 0)
 
 
 def _fault(place: str, name: str, column: pd.Series, row: int, decimal: str) -> str:
@@ -138,6 +144,13 @@ def _fault(place: str, name: str, column: pd.Series, row: int, decimal: str) -> 
         f"In {place}, {column.index.name} {column.index[row]}, column {name!r} has {column.iloc[row]!r} "
         f"where a plain number such as -1234{decimal}5 is needed. Mend it, or leave the column out with "
         "--ignore."
+    )
+
+
+def _one_feature(place: str, name: str) -> str:
+    return (
+        f"{place} has only one feature, {name!r}. If it has a row for each trial and unit, pivot it to a row "
+        f"for each trial and a column for each unit. Otherwise pass --features {name!r}."
     )
 
 

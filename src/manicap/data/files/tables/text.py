@@ -10,7 +10,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from manicap.data.files.request import Request
-from manicap.data.files.tables.header import find_header, heads_a_list
+from manicap.data.files.tables.header import column_titles, find_header, heads_a_list
 from manicap.data.files.tables.numbers import MISSING_MARKS, decimal_mark
 from manicap.data.files.tables.table import Table, make_table
 from manicap.errors import InputError
@@ -37,7 +37,8 @@ def parse(place: str, lines: Lines, request: Request, separator: str | None = No
     width = max(map(len, [header or [], *rows[start:]]))
     names = header or [str(number) for number in range(1, width + 1)]
     names = names + [""] * (width - len(names))
-    texts = {at for at, name in enumerate(names) if request.only_labels or request.is_label(name)}
+    titles = column_titles(names)
+    texts = {at for at, name in enumerate(titles) if request.only_labels or request.is_label(name)}
     cells = (cell for row in rows[start:] for at, cell in enumerate(row[:_SAMPLE_COLUMNS]) if at not in texts)
     decimal = request.decimal or decimal_mark(place, cells, separator)
 
