@@ -1,3 +1,5 @@
+import logging
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -188,7 +190,7 @@ def test_labels_differ_neither_by_spaces_nor_by_how_accents_are_stored(load):
         (with_line(4, lambda line: line + ",1"), "Line 4 .* more values"),
         (with_line(2, lambda line: line + ",1"), "[Ll]ine 2"),
         (with_line(13, lambda line: line[:30]), "Line 13 .* cut short"),
-        (with_line(6, lambda line: line[2:]), "first at line 6.*merged.*drop-rows"),
+        (with_line(6, lambda line: line[2:]), "first at line 6.*drop-rows"),
         (with_line(12, str.upper), "'NULL' only at line 12"),
         (frame().assign(unit3="1,234.5").to_csv(), "column 'unit3' has '1,234.5'"),
         (frame().assign(unit3="#DIV/0!").to_csv(), "line 2, column 'unit3' has '#DIV/0!'"),
@@ -235,6 +237,27 @@ def test_each_sheet_is_a_layer(tmp_path):
         ("V1", 9, "07"),
         ("IT", 4, "2"),
     ]
+
+
+def test_a_merged_cell_labels_all_its_rows(tmp_path):
+    frame(trial=range(12)).set_index(["labels", "trial"]).to_excel(tmp_path / "x.xlsx")
+    manifolds = read(tmp_path / "x.xlsx")["x"]
+    assert_array_equal(manifolds.labels, LABELS)
+    assert_array_equal(manifolds.points, POINTS)
+
+
+def test_a_header_may_be_merged_with_the_row_of_units(tmp_path):
+    with pd.ExcelWriter(tmp_path / "x.xlsx") as book:
+        pd.DataFrame([["", *["Hz"] * 9]], columns=frame().columns).to_excel(book, index=False)
+        frame().to_excel(book, startrow=2, header=False, index=False)
+        book.sheets["Sheet1"].merge_cells("A1:A2")
+    assert_array_equal(read(tmp_path / "x.xlsx")["x"].points, POINTS)
+
+
+def test_the_first_and_last_of_many_features_are_named(load, caplog):
+    caplog.set_level(logging.INFO)
+    load(pd.DataFrame(np.tile(POINTS, 2)).add_prefix("u").assign(labels=LABELS))
+    assert "18 features: u0, u1, u2, u3, u4, u5, u6, u7, ..., u15, u16, u17" in caplog.text
 
 
 def test_a_changed_file_is_read_again(load):

@@ -85,8 +85,8 @@ def read_labels(place: str, variable: Variable, request: Request) -> np.ndarray:
     counts = Counter(labels)
     if (n_missing := counts.pop("", 0)) and request.missing != "drop-rows":
         raise InputError(
-            f"{subject} lacks {n_missing:,} of its labels, first at {where('')}. Fill them in (a merged "
-            "cell labels only its first row), or leave those points out with --missing drop-rows."
+            f"{subject} lacks {n_missing:,} of its labels, first at {where('')}. Fill them in, or leave "
+            "those points out with --missing drop-rows."
         )
     if len(counts) < 2:
         raise InputError(f"{subject} has only the labels {list(counts)}. At least two manifolds are needed.")

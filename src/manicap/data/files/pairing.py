@@ -130,7 +130,8 @@ def _misfit(matrix: Variable, labels: Variable | None) -> str:
 def _tell(place: str, read: list[tuple[str, list[Layer]]], reasons: dict[Variable, str]) -> None:
     def width(layer: Layer) -> str:
         columns = layer.variable.columns if layer.variable.axes else ()
-        named = f": {abridged(columns[:-1], 10)}, {columns[-1]}" if len(columns) > 1 else ""
+        shown = columns if len(columns) <= 12 else (*columns[:8], "...", *columns[-3:])
+        named = f": {', '.join(shown)}" if shown else ""
         return f"{counted(layer.n_features, 'feature')}{named}{layer.layout}"
 
     def size(layer: Layer) -> str:
