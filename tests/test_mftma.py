@@ -128,3 +128,8 @@ def test_a_dead_layer_is_named_and_costs_no_other(dataset, caplog):
     assert (results["layer_1_Flatten"]["capacity"] > 0).all()
     with pytest.raises(mc.InputError, match="Flatten, Linear, Softmax"):
         mftma.extractor(model, [], layer_types=["linear"])
+
+
+def test_the_number_of_draws_is_checked_even_if_they_are_given():
+    with pytest.raises(mc.InputError, match="n_t"):
+        mftma.each_manifold_analysis_D1(np.ones((3, 4)), 0, -1, t_vec=np.ones((3, 5)))

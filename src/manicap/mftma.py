@@ -59,6 +59,7 @@ def each_manifold_analysis_D1(
         raise InputError(f"sD1 must be a finite matrix (D + 1, M), but its shape is {lifted.shape}.")
     if not np.allclose(lifted[-1], 1):
         raise InputError("The last row of sD1 is the centre's coordinate, and must be all ones.")
+    check_count("n_t", n_t)
     draws = _draws(t_vec, len(lifted), n_t, np.random.default_rng(0))
     capacity, radius, dimension = _geometry(lifted[None, :-1].mT, draws[None], kappa)[:, 0].tolist()
     return capacity, radius, dimension
@@ -223,7 +224,7 @@ def _analysis(
 def _draws(given: Any, size: int, n_t: int, generator: np.random.Generator) -> np.ndarray:
     """Gaussian draws (n_t, size), unless the caller gave them, a draw per column."""
     if given is None:
-        return generator.standard_normal((check_count("n_t", n_t), size))
+        return generator.standard_normal((n_t, size))
     draws = as_numbers(given).astype(float)
     if draws.ndim != 2 or len(draws) != size or draws.shape[1] < n_t:
         raise InputError(f"The given draws must have the shape {(size, n_t)}, but it is {draws.shape}.")

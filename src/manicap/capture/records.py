@@ -1,6 +1,5 @@
 """Whatever holds the inputs, read as one record per input: its fields, by name or by position."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -211,5 +210,5 @@ def _value(value: Any) -> Any:
 def is_scalar(value: Any) -> bool:
     """Whether a field holds one number or text, as a label or a length does."""
     if isinstance(value, Tensor):
-        return value.ndim <= 1 and math.prod(value.shape) == 1
+        return value.ndim <= 1 and value.numel() == 1
     return isinstance(value, Number | str | np.generic)

@@ -1,7 +1,7 @@
 """Which axes of each layer run over time, or over an image: those that grow when the input does."""
 
 from collections.abc import Collection
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from torch import Tensor, nn
@@ -78,16 +78,14 @@ def _resized_run(
         if rows is not None and rows.ndim == found.outputs[name].ndim:
             shapes[name] = rows.shape
 
-    weighted = [module for module in runner.modules.values() if list(module.parameters(recurse=False))]
-    handles = [module.register_forward_hook(lambda *_: ran.append(None)) for module in weighted]
-    try:
+    with ExitStack() as hooks:
+        for module in runner.modules.values():
+            if list(module.parameters(recurse=False)):
+                hooks.enter_context(module.register_forward_hook(lambda *_: ran.append(None)))
         with suppress(Exception):  # a refusal is evidence too
             runner.run(inputs, note)
             return (True, 0), shapes
-        return (False, len(ran)), shapes
-    finally:
-        for handle in handles:
-            handle.remove()
+    return (False, len(ran)), shapes
 
 
 def _beside_features(model: nn.Module, name: str, output: Tensor) -> tuple[int, ...]:
