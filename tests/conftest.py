@@ -1,5 +1,6 @@
 import logging
 import os
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,24 +19,29 @@ def pytest_addoption(parser):
     parser.addoption("--problems", type=int, default=200, help="how many degenerate problems to solve")
 
 
+def needs_torch_on(request, kind):
+    torch = pytest.importorskip("torch")
+    if kind == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    # Tiny tensors gain nothing from threads, and stall on them when the cores are busy.
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(1)
+    return torch.device(kind)
+
+
 @pytest.fixture(params=["cpu", "torch-cpu", "cuda"])
 def device(request):
     """Each back end. The second is the GPU's code on the CPU."""
     if request.param != "cpu":
-        torch = pytest.importorskip("torch")
-        if request.param == "cuda" and not torch.cuda.is_available():
-            pytest.skip("no GPU")
+        needs_torch_on(request, request.param.removeprefix("torch-"))
     return request.param
 
 
 @pytest.fixture(params=["cpu", "cuda"], ids=["torch-cpu", "cuda"])
 def card(request, monkeypatch):
     """A torch device that stands for a card: tensors on it are left there."""
-    torch = pytest.importorskip("torch")
-    if request.param == "cuda" and not torch.cuda.is_available():
-        pytest.skip("no GPU")
     monkeypatch.setattr("manicap.data.arrays.CARDS", (request.param,))
-    return torch.device(request.param)
+    return needs_torch_on(request, request.param)
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,8 @@
 """What must not change a result, what must work, and what must be refused."""
 
+import tracemalloc
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -47,9 +50,11 @@ def plain():
 
 
 @pytest.mark.parametrize("change", SAME)
-def test_the_form_of_the_data_moves_no_capacity(change, plain):
+def test_the_form_of_the_data_moves_no_capacity(change, plain, device):
     for measure, expected in zip(CAPACITIES, plain, strict=True):
-        found = measure(mc.Manifolds(*SAME[change]))
+        if measure is mc.empirical_capacity and device != "cpu":
+            continue  # slow through torch, and it reads the points as exact capacity does
+        found = measure(mc.Manifolds(*SAME[change]), device=device)
         combined = np.hypot(found.standard_error, expected.standard_error)
         assert found.capacity == pytest.approx(expected.capacity, rel=0.03, abs=3 * combined)
 
@@ -99,8 +104,8 @@ def poisson_units():
     ],
     ids=["dense", "sparse", "low rank", "shared point"],
 )
-def test_what_cannot_be_separated_has_no_capacity(measure, data, cause):
-    found = measure(mc.Manifolds(*data))
+def test_what_cannot_be_separated_has_no_capacity(measure, data, cause, device):
+    found = measure(mc.Manifolds(*data), device=device)
     assert not found.separable and np.isnan(found.capacity)
     assert cause in found.reason
 
@@ -126,9 +131,9 @@ def spoiled(value):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_bad_data_is_refused_with_its_cause(measure, points, labels, cause):
+def test_bad_data_is_refused_with_its_cause(measure, points, labels, cause, device):
     with pytest.raises(mc.InputError, match=cause):
-        measure(mc.Manifolds(points, labels))
+        measure(mc.Manifolds(points, labels), device=device)
 
 
 @pytest.mark.parametrize(
@@ -153,6 +158,32 @@ def test_bad_options_are_named(measure, option, value):
 def test_too_many_points_are_refused_before_anything_is_allocated(measure):
     with pytest.raises(mc.InputError, match="subsample"):
         measure(mc.Manifolds(np.zeros((500_000, 2)), np.arange(500_000) % 2))
+
+
+@pytest.mark.parametrize(
+    ("measure", "shape", "n_manifolds"),
+    [
+        (mc.meanfield, (2_001, 5), 2_001),
+        (partial(mc.meanfield, center_rank=0), (20_001, 5), 20_001),
+        (mc.total_dimension, (50_000, 20_001), 2),
+        (mc.pairwise_capacity, (50_000, 5), 2),
+    ],
+)
+def test_other_limits_say_how_to_subsample(measure, shape, n_manifolds):
+    points = np.broadcast_to(np.arange(shape[0], dtype=np.float32)[:, None], shape)
+    with pytest.raises(mc.InputError, match="subsample"):
+        measure(mc.Manifolds(points, np.arange(shape[0]) % n_manifolds))
+
+
+def test_the_meanfield_measure_holds_no_matrix_over_all_points():
+    manifolds = mc.Manifolds(*clustered([200] * 120, 30))
+    mc.meanfield(manifolds.subsample(n_manifolds=5, n_points=5))  # compiling takes memory too
+    tracemalloc.start()
+    try:
+        mc.meanfield(manifolds, n_draws=10, n_jobs=2)
+        assert tracemalloc.get_traced_memory()[1] < 8 * manifolds.n_points**2 / 100
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("measure", MEASURES)

@@ -30,14 +30,14 @@ def test_single_points_have_a_meanfield_capacity_of_two():
 
 
 @pytest.mark.parametrize(("n_manifolds", "expected"), [(2, 4.0), (10, 2.26), (200, 2.02)])
-def test_single_points_have_the_exact_capacity_of_their_number(n_manifolds, expected):
-    found = mc.capacity(mc.synthetic.points(n_manifolds, 2000))
+def test_single_points_have_the_exact_capacity_of_their_number(n_manifolds, expected, device):
+    found = mc.capacity(mc.synthetic.points(n_manifolds, 2000), device=device)
     assert found.capacity == pytest.approx(expected, abs=3 * found.standard_error + 0.005)
 
 
-def test_shuffled_labels_give_the_lower_bound():
+def test_shuffled_labels_give_the_lower_bound(device):
     manifolds = clusters(n_manifolds=40, n_points=10, n_features=600)
-    found = mc.capacity(manifolds.shuffled())
+    found = mc.capacity(manifolds.shuffled(), device=device)
     assert found.lower_bound == 2 / 10
     assert found.capacity == pytest.approx(2 / 10, rel=0.03)
     assert mc.capacity(manifolds).capacity > 0.6
@@ -63,9 +63,9 @@ def test_the_ball_formula_is_the_integral_of_equation_2(radius, dimension):
 
 
 @pytest.mark.parametrize("margin", [0.5, 2])
-def test_points_with_a_margin_have_gardners_capacity(margin):
+def test_points_with_a_margin_have_gardners_capacity(margin, device):
     expected = 1 / quad(lambda t: norm.pdf(t) * (t + margin) ** 2, -margin, 12)[0]
-    found = mc.meanfield(mc.synthetic.points(100, 300), margin=margin)
+    found = mc.meanfield(mc.synthetic.points(100, 300), margin=margin, device=device)
     assert found.capacity == pytest.approx(expected, abs=3 * found.standard_error)
 
 

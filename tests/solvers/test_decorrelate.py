@@ -35,3 +35,13 @@ def test_planted_directions_are_removed():
     assert corrected.center_rank == 3
     assert corrected.capacity == pytest.approx(manifolds.known_capacity, rel=0.06)
     assert plain.capacity > 1.2 * manifolds.known_capacity
+
+
+def test_striding_over_ranks_ends_near_the_full_search(monkeypatch, device):
+    manifolds = mc.synthetic.gaussian(160, 3, 300)
+    strided = mc.meanfield(manifolds, device=device)
+    monkeypatch.setattr("manicap.measures.centers._MANY", 1000)
+    full = mc.meanfield(manifolds)
+    assert full.center_rank > 12
+    assert strided.center_rank == pytest.approx(full.center_rank, rel=0.2)
+    assert strided.capacity == pytest.approx(full.capacity, rel=0.01)

@@ -19,7 +19,9 @@ def test_repeats_average_the_same_samples_of_every_layer(before_measure):
     assert chosen == [rows(sample, data["layer1"]) for sample in samples[4:]]
     assert len(set(chosen)) == 4
     row = results.to_pandas().iloc[0]
-    ratios = [mc.total_dimension(sample).participation_ratio for sample in samples[:4]]
+    ratios = [
+        mc.total_dimension(mc.Manifolds(s.cloud.points[0], s.codes)).participation_ratio for s in samples[:4]
+    ]
     assert (row.n_manifolds, row.n_points, row.n_repeats) == (5, 15, 4)
     assert (row.participation_ratio, row.participation_ratio_se) == pytest.approx(
         (np.mean(ratios), sem(ratios))

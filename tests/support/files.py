@@ -132,7 +132,9 @@ FORMS = {
         _save_text(
             lambda: (
                 "\ufeffAntworten, V1;;\r\n\r\n"
-                + frame().to_csv(sep=";", decimal=",", lineterminator="\r\n;;;\r\n", index=False)
+                + frame()
+                .to_csv(sep=";", decimal=",", lineterminator="\n", index=False)
+                .replace("\n", "\r\n;;;\r\n")
             )
         ),
     ),

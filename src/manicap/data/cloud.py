@@ -91,7 +91,7 @@ class Cloud:
         _, n_points, n_features = self.shape
         if 2 * n_features > n_points:
             return self.gram(n_jobs)
-        _check_size(n_features, "features of so many points")
+        check_size(n_features, "features of so many points")
         blocks = split(n_points, max(1024, self.block_length(n_features)))
         origin = self.read(slice(0, 1), slice(None))
         with np.errstate(invalid="ignore", over="ignore"):
@@ -172,7 +172,7 @@ class Cloud:
 def centered_gram(cloud: Cloud, n_jobs: int | None = None) -> Array:
     """Inner products (cells, n, n) of the points less their mean, a block of features at a time."""
     _, n_points, n_features = cloud.shape
-    _check_size(n_points, "points")
+    check_size(n_points, "points")
     blocks = split(n_features, max(1024, cloud.block_length(n_points)))
     return _sum_products((center(cloud.read(slice(None), features))[0] for features in blocks), n_jobs)
 
@@ -209,7 +209,7 @@ def _sum_products(blocks: Iterable[Array], n_jobs: int | None) -> Array:
     return total
 
 
-def _check_size(count: int, of_what: str) -> None:
+def check_size(count: int, of_what: str) -> None:
     if count > MAX_GRAM_POINTS:
         raise InputError(
             f"{count:,} {of_what} are more than the {MAX_GRAM_POINTS:,} that this measure takes, since it "

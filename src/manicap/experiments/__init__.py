@@ -6,5 +6,6 @@ from manicap.errors import needs_extra
 
 with needs_extra("speech"):
     import soundfile  # noqa: F401
+    import torch  # noqa: F401
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from manicap.data.arrays import Seed, as_generator
-from manicap.data.cloud import Cloud
+from manicap.data.cloud import Cloud, check_size
 from manicap.data.manifolds import Manifolds
 from manicap.data.stack import Stack
 from manicap.errors import check_count
@@ -34,6 +34,7 @@ def pairwise_capacity(
     """
     cloud = Stack.of(manifolds, device, costs.pairwise).cloud
     check_count("n_draws", n_draws, least=2)
+    check_size(int(np.sort(manifolds.sizes)[-2:].sum()), "points in a pair")
     seed, members, host = int(as_generator(rng).integers(2**63)), manifolds.members, cloud.device == "cpu"
     if cloud.shape[2] > manifolds.n_points:
         points = cloud.factor(n_jobs).of_cell(0)

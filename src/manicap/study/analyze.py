@@ -12,6 +12,7 @@ from manicap.data.arrays import Seed
 from manicap.data.cells import as_cells
 from manicap.data.devices import check_device
 from manicap.data.files import read
+from manicap.data.files.formats.labelled_arrays import is_xarray
 from manicap.data.manifolds import Manifolds
 from manicap.errors import InputError
 from manicap.parallel import thread_count
@@ -55,7 +56,7 @@ def analyze(
     A cell that cannot be measured gets a message in the `error` column, and the others go on.
 
     Args:
-        data: one Manifolds, a dict of them by layer, what `extract` returns, or a file that `read` takes.
+        data: one Manifolds, a dict of them by layer, what `extract` returns, or whatever `read` takes.
             Or a function that returns one of these, which is called once the options have been checked.
         measures: any of "capacity", "meanfield", "total_dimension" (the default three),
             "empirical_capacity" and "probe", or "all".
@@ -132,7 +133,7 @@ def _complete_results(folder: Path, settings: dict[str, Any]) -> Results | None:
 
 
 def _study(data: Data, study: Study, settings: dict[str, Any], run: Callable[..., list[Outcome]]) -> Results:
-    cells = as_cells(read(data) if isinstance(data, str | Path) else data).cells
+    cells = as_cells(read(data) if isinstance(data, str | Path) or is_xarray(data) else data).cells
     if not cells:
         raise InputError("There is nothing to measure: the data holds no layers.")
     outcomes = run(cells, study)
