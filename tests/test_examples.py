@@ -3,6 +3,7 @@
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import transformers
@@ -64,3 +65,17 @@ def test_the_lecture(tmp_path):
     before, after = table.sort_values("epoch").meanfield_capacity
     assert after > 1.5 * before
     assert (tmp_path / "attention.png").is_file()
+
+
+def test_concepts(tmp_path):
+    untangled, tangled = example("concepts")["main"](["--out", str(tmp_path / "concepts.png")])
+    assert untangled > 2 * tangled and (tmp_path / "concepts.png").is_file()
+
+
+def test_sample_sizes(tmp_path):
+    points = np.random.default_rng(0).normal(size=(100, 120))
+    np.savez(tmp_path / "noise.npz", labels=np.arange(100) % 10, noise=points)
+    options = ["--manifolds", "10", "--points", "5", "10", "--features", "20", "--samples", "2"]
+    table = example("sample_sizes")["main"]([str(tmp_path / "noise.npz"), "noise", *options])
+    assert table[["M", "N", "separable"]].to_numpy().tolist() == [[10, 120, 1], [5, 120, 1], [10, 20, 0]]
+    assert list(table["capacity"][:2]) == pytest.approx([0.2, 0.4], rel=0.15)

@@ -1,0 +1,100 @@
+"""The README and the guides, run block by block in an empty folder."""
+
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import manicap as mc
+
+ROOT = Path(__file__).parents[2]
+EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+
+
+@pytest.fixture
+def follow(cli, tmp_path, monkeypatch):
+    """Run a page, and give the names that its Python defined. pip and make lines are checked, not run."""
+    monkeypatch.chdir(tmp_path)
+
+    def command(program, *arguments):
+        if program == "pip":
+            assert re.fullmatch(rf"install \.(\[({'|'.join(EXTRAS)})\])?", " ".join(arguments[:2]))
+        elif program == "make":
+            assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
+        else:
+            done = cli(*arguments)
+            assert (program, done.status) == ("manicap", 0), done.err
+
+    def run(page):
+        text, names = (ROOT / page).read_text(encoding="utf-8"), {}
+        for language, block in re.findall(r"^```(\w*)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
+            assert language in ("python", "sh"), f"Mark this block as python or sh:\n{block}"
+            if language == "python":
+                exec(compile(block, page, "exec"), names)
+            else:
+                for line in block.splitlines():
+                    command(*shlex.split(line, comments=True))
+        promised = re.findall(r'[`"]([\w/-]+\.(?:png|pdf|html))[`"]', text)
+        assert promised and [name for name in promised if not Path(name).is_file()] == []
+        return names
+
+    return run
+
+
+def saved(control="none"):
+    table = mc.Results.load("results").to_pandas()
+    assert table["error"].isna().all()
+    return table[table["control"] == control]
+
+
+def rises(values):
+    return len(values) > 2 and (np.diff(values) > 0).all()
+
+
+def test_the_readme(follow):
+    follow("README.md")
+    assert rises(saved()["capacity"]) and rises(-saved()["radius"])
+    assert saved("shuffled")["separable"].all()
+
+
+def test_recordings(follow):
+    follow("docs/recordings.md")
+    assert list(saved()["layer"]) == ["V1", "V4", "IT"] and rises(saved()["capacity"])
+    assert list(saved("shuffled")["capacity"]) == pytest.approx([2 / 15] * 3, rel=0.1)
+
+
+def test_a_model(follow):
+    torch = pytest.importorskip("torch")
+    with torch.random.fork_rng(devices=[]):
+        follow("docs/extract.md")
+    capacity = saved().pivot(index="layer", columns="epoch", values="capacity")
+    assert list(capacity.index) == ["1", "3", "5"]
+    assert rises(capacity[50]) and rises(-capacity[0])
+
+
+def test_mftma(follow):
+    names = follow("docs/mftma.md")
+    assert rises(saved()["capacity"])
+    last = saved()["meanfield_capacity"].iloc[-1]
+    assert 1 / np.mean(1 / names["capacity"]) == pytest.approx(last, rel=0.05)
+
+
+def test_speech(follow):
+    from support.corpora import save_encoder, write_textgrid, write_tone
+
+    # A folder of the model's name is found before the hub is asked.
+    save_encoder(Path("facebook/wav2vec2-base-960h"), "Wav2Vec2")
+    words = ["alpha", "bravo", "delta"]
+    for speaker in range(3):
+        stem = Path(f"LibriSpeech/{speaker}/1/{speaker}-1-0")
+        write_tone(stem.with_suffix(".flac"), 7, hertz=211.3 + 97.1 * speaker)
+        (stem.parent / f"{speaker}-1.trans.txt").write_text(f"{stem.name} {' '.join(words).upper()}\n")
+        times = [(1 + 2.2 * index, 1.5 + 2.2 * index, word) for index, word in enumerate(words)]
+        write_textgrid(stem.with_suffix(".TextGrid"), {"words": times}, 7)
+    names = follow("docs/speech.md")
+    assert set(saved()["manifolds"]) == {"word", "speaker"}
+    assert set(names["results"].to_pandas()["manifolds"]) == {"0.5 s", "1 s"}
+    assert names["clips"].shape == (9, 32_000)
