@@ -23,7 +23,7 @@ def sketch(axes, title, spread):
         axes.fill(*points[ConvexHull(points).vertices].T, color=color, alpha=0.2)
         axes.plot(*points.T, marker, color=color, markersize=3.5)
     axes.set(title=title, xlabel="Feature 1", ylabel="Feature 2", xticks=[], yticks=[])
-    axes.set(xlim=(-3.7, 3.2), ylim=(-3.2, 4))
+    axes.set(xlim=(-3.7, 3.2), ylim=(-3.2, 4.3))
 
 
 def curve(axes, name, radius, color):
