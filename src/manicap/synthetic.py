@@ -41,7 +41,8 @@ def balls(
     """`n_points` on each of some randomly turned spheres, whose centres have length 1.
 
     The known capacity is that of the whole ball. A sample of its surface has more, and comes close only
-    when `n_points` is far above 2 ** `dimension`.
+    when `n_points` is far above 2 ** `dimension`. Each manifold spans so few dimensions that shuffled labels
+    may not be separable.
     """
     _check_shape(n_manifolds, n_points, n_features)
     if check_count("dimension", dimension) >= n_features or not radius >= 0:

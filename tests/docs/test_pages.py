@@ -51,7 +51,7 @@ def test_links_resolve():
             target = page.parent / path if path else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {link}")
-    assert set(broken) <= {"scaling.md: performance.md#on-a-gpu"}  # a section that is yet to be written
+    assert broken == []
 
 
 def test_the_readme_leads_to_every_page():

@@ -46,7 +46,7 @@ def too_few_features(stack: Stack, rank: int) -> str:
     return (
         f"Too few features: with all {stack.n_features:,}{spanned}, most splits of these "
         f"{stack.n_points:,} points' {stack.n_manifolds} manifolds cannot be separated, so there is "
-        "no critical dimension. Use fewer points or manifolds, or read the mean-field capacity."
+        "no critical dimension. Use fewer manifolds or points, or read the mean-field capacity."
     )
 
 
