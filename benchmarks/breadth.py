@@ -7,6 +7,7 @@ A floor is timed here too, on the same cores: double-precision BLAS and LAPACK c
 
 import argparse
 import logging
+import math
 import resource
 import time
 from types import SimpleNamespace
@@ -87,12 +88,23 @@ def dimension_floor(manifolds, _):
 
 
 def probe_floor(manifolds, _):
-    """Principal axes, and for each of ten splits a hundred steps of two products."""
-    points = np.linalg.eigh(products(manifolds.points))[1][:, : manifolds.n_features].astype(np.float32)
-    points = np.ascontiguousarray(points[: len(points) * 4 // 5])
+    """Principal axes, and for each of ten splits fifty steps of two products."""
+    points = manifolds.points
+    wide = len(points) < points.shape[1]
+    axes = np.linalg.eigh(products(points if wide else points.T))[1]
+    points = np.array((axes if wide else points @ axes)[: len(points) * 4 // 5], np.float32, order="C")
     weights = np.ones((points.shape[1], manifolds.n_manifolds), np.float32)
-    for _ in range(1000):
+    for _ in range(500):
         points.T @ np.exp(1e-3 * (points @ weights))
+
+
+def pairwise_floor(manifolds, _):
+    """Each pair as a problem of its own, with 1,000 draws. The pairs are alike, so one is done many times."""
+    products(manifolds.points)
+    size = 2 * manifolds.sizes[0]
+    pair = mc.Manifolds(np.eye(size), np.arange(size) % 2)
+    for _ in range(math.comb(manifolds.n_manifolds, 2)):
+        capacity_floor(pair, SimpleNamespace(separable=True, n_draws=1000))
 
 
 JOBS = {
@@ -101,6 +113,7 @@ JOBS = {
     "center_rank=0": (lambda manifolds: mc.meanfield(manifolds, center_rank=0), meanfield_floor),
     "total_dimension": (mc.total_dimension, dimension_floor),
     "probe": (mc.probe, probe_floor),
+    "pairwise": (mc.pairwise_capacity, pairwise_floor),
 }
 
 
@@ -126,7 +139,8 @@ def main():
         manifolds = load(shape)
         print(f"| {shape.replace('x', ' × ')} |", end="")
         for name in options.jobs:
-            print(f" {compare(manifolds, *JOBS[name])} |", end="", flush=True)
+            too_long = name in ("probe", "pairwise") and manifolds.n_points > 1000
+            print(" not run |" if too_long else f" {compare(manifolds, *JOBS[name])} |", end="", flush=True)
         print()
     print(f"\nPeak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB")
 
