@@ -17,6 +17,7 @@ from scipy.linalg import cholesky, eigvalsh, lapack
 from study import activations
 
 import manicap as mc
+from manicap.parallel import thread_map
 
 SHAPES = [
     "2x20x100",
@@ -67,16 +68,17 @@ def capacity_floor(manifolds, result):
 
 
 def meanfield_floor(manifolds, result):
-    """Each manifold's block and its factor, its draws and eight products with them; the centres' axes."""
+    """Each manifold in at most M axes, its draws and eight products with them; the centres' axes."""
     generator, centers = np.random.default_rng(0), []
     for rows in manifolds.members:
         points = manifolds.points[rows]
         centers.append(points.mean(axis=0))
-        block = products(points if len(points) < points.shape[1] else points.T)
-        cholesky(block + block.trace() * np.eye(len(block)), check_finite=False)
-        draws = generator.standard_normal((200, len(block)))
+        if len(points) < points.shape[1]:
+            block = products(points)
+            points = cholesky(block + block.trace() * np.eye(len(block)), check_finite=False)
+        draws = generator.standard_normal((200, points.shape[1]))
         for _ in range(8):
-            draws @ block
+            draws @ points.T
     if result.center_rank:
         np.linalg.eigh(np.array(centers) @ np.array(centers).T)
 
@@ -103,8 +105,8 @@ def pairwise_floor(manifolds, _):
     products(manifolds.points)
     size = 2 * manifolds.sizes[0]
     pair = mc.Manifolds(np.eye(size), np.arange(size) % 2)
-    for _ in range(math.comb(manifolds.n_manifolds, 2)):
-        capacity_floor(pair, SimpleNamespace(separable=True, n_draws=1000))
+    result = SimpleNamespace(separable=True, n_draws=1000)
+    thread_map(lambda _: capacity_floor(pair, result), range(math.comb(manifolds.n_manifolds, 2)), None)
 
 
 JOBS = {

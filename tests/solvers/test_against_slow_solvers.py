@@ -139,6 +139,16 @@ def test_anchors(for_each_problem, device):
     for_each_problem(check)
 
 
+@pytest.mark.parametrize("radius", [0.05, 3])
+def test_anchors_of_many_points_with_small_and_large_supports(radius, device):
+    generator = np.random.default_rng(0)
+    lifted = np.column_stack([radius * generator.standard_normal((150, 60)) / 8, np.ones(150)])
+    draws = generator.standard_normal((3, 61))
+    values = to_host(solve_anchors(*(placed(rows[None] @ lifted.T, device) for rows in (lifted, draws)))[1])
+    expected = [np.sum(project_on_cone(lifted.T, draw)[0] ** 2) for draw in draws]
+    assert values[0] == pytest.approx(expected, rel=1e-6, abs=1e-9)
+
+
 def test_total_dimension(for_each_problem, device):
     def check(problem):
         variances = np.linalg.svdvals(problem.points - problem.points.mean(axis=0)) ** 2

@@ -13,6 +13,7 @@ from manicap.tensors import Array
 
 TOLERANCE = 1e-5  # on the optimality conditions
 _SWEEPS = 6
+_MANY = 100
 
 
 @has_gpu_form
@@ -38,7 +39,11 @@ def _solve_all(grams: np.ndarray, targets: np.ndarray, weights: np.ndarray, valu
     signs = np.ones(size)
     for which in range(n_sets):
         gram = grams[which]
-        guesses = _descend(gram, targets[which])
+        sweeps = _SWEEPS
+        if size > _MANY:  # a sweep costs M², which a support of under √M points does not repay
+            few, start = support[: int(np.sqrt(size))], np.zeros(size)
+            sweeps *= np.isnan(finish(gram, 0.0, signs, targets[which, 0], start, triangle, few, work))
+        guesses = _descend(gram, targets[which], sweeps)
         for draw in range(n_draws):
             b, solution = targets[which, draw], weights[which, draw]
             for i in range(size):
@@ -77,18 +82,18 @@ def _normalise(solution: np.ndarray, b: np.ndarray) -> None:
 
 
 @part
-def _descend(gram: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def _descend(gram: np.ndarray, targets: np.ndarray, sweeps: int) -> np.ndarray:
     """Approximate solutions (M, draws), by sweeps of coordinate descent."""
     n_draws, size = targets.shape
     padded = (size + 3) // 4 * 4
     guesses, coupling = np.zeros((padded, n_draws), np.float32), np.zeros((size, padded), np.float32)
     alone, best = np.empty((size, n_draws), np.float32), np.empty(n_draws, np.float32)
-    for i in range(size):
+    for i in range(size if sweeps else 0):
         for j in range(size):
             coupling[i, j] = gram[i, j] / gram[i, i] if j != i else 0.0
         for draw in range(n_draws):
             alone[i, draw] = targets[draw, i] / gram[i, i]
-    for sweep in range(_SWEEPS):
+    for sweep in range(sweeps):
         for i in range(size):
             for draw in range(n_draws):
                 best[draw] = alone[i, draw]
