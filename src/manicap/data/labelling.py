@@ -73,7 +73,7 @@ def encode_labels(labels: Any) -> tuple[tuple[Hashable, ...], np.ndarray]:
     except TypeError as error:
         raise InputError(f"Each label must be a single number or text ({error}).") from error
     for name, code in index.items():
-        if _is_missing(name):
+        if is_missing(name):
             row = int(np.argmax(codes == code))
             raise InputError(f"The label of row {row} is missing ({name}). Label that point or drop it.")
     return tuple(index), codes
@@ -84,6 +84,6 @@ def _plain(label: Any) -> Any:
     return label.tolist() if hasattr(label, "tolist") else label
 
 
-def _is_missing(label: Any) -> bool:
+def is_missing(label: Any) -> bool:
     # NaN and NaT differ from themselves, and pandas' NA compares as NA.
-    return label is None or (label == label) is not True
+    return label is None or str(label == label) != "True"

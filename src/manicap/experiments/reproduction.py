@@ -8,11 +8,12 @@ from pathlib import Path
 import pandas as pd
 
 from manicap.data.devices import check_device
+from manicap.disk import write_atomically
 from manicap.errors import InputError, check_choice
 from manicap.experiments.lab import SCALES, Lab, Scale
 from manicap.experiments.speech_models import as_items
 from manicap.report.paper import save
-from manicap.study.folder import claimed, write_atomically
+from manicap.study.folder import claimed
 from manicap.study.tables import to_csv
 
 logger = logging.getLogger("manicap")

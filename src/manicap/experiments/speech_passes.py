@@ -21,13 +21,13 @@ from manicap.capture.extract import extract
 from manicap.data.cells import Cell, Key
 from manicap.data.cloud import MAX_GRAM_POINTS
 from manicap.data.manifolds import Manifolds
+from manicap.disk import write_atomically
 from manicap.errors import InputError
 from manicap.networks.contract import SpeechNetwork
 from manicap.networks.placement import device_of, network_device, placed
 from manicap.parallel import thread_map
 from manicap.speech.audio import SAMPLE_RATE
 from manicap.speech.clips import Clip, ClipSet, read_clips
-from manicap.study.folder import write_atomically
 from manicap.tensors import to_host
 
 _BATCH_SECONDS = 16

@@ -1,7 +1,6 @@
 """Checkpoints: safetensors files whose metadata says which network the weights belong to."""
 
 import json
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +10,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
+from manicap.disk import write_atomically
 from manicap.errors import InputError, ManicapError
 from manicap.networks.catalog import NETWORKS, name_of
 
@@ -98,22 +98,15 @@ def with_weights(
 def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], facts: Mapping[str, Any]) -> None:
     """Write tensors and JSON facts so that a kill or a power cut leaves the old file or the whole new one."""
     metadata = {"manicap": json.dumps({"format": FORMAT, **facts})}
-    partial = path.with_name(f".{path.name}.partial")
     # On a GPU, a recurrent layer's weights are views of one buffer, which safetensors may refuse.
     own = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
     try:
-        with partial.open("wb") as file:
-            file.write(save(own, metadata))
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
+        write_atomically(path, save(own, metadata), durable=True)
     except OSError as error:
         raise ManicapError(
             f"Cannot write {path} ({error.strerror}). What was saved before is kept: make room for "
             f"{sum(tensor.nbytes for tensor in own.values()) / 1e6:,.1f} MB or more, and run the same again."
         ) from error
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def read_facts(path: Path, *, remedy: str = _REMEDY) -> dict[str, Any]:

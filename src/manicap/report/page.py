@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import jinja2
 
 import manicap
+from manicap.disk import write_atomically
 from manicap.report import tables
 from manicap.report.chart import BAR_WIDTH, STAND_IN, VIRIDIS, Chart
 from manicap.report.figures import build, default_kind, fitting_kinds, main_measures, measured
 from manicap.report.groups import CELL_KEYS, Group, Runs, gather, named_runs
 from manicap.report.sentences import describe, findings
 from manicap.report.wording import listed
-from manicap.study.folder import REPORT, write_atomically
+from manicap.study.folder import REPORT
 from manicap.study.results import Results
 
 _HEADINGS = {

@@ -13,8 +13,8 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from manicap.disk import write_atomically
 from manicap.report.chart import BAR_WIDTH, STAND_IN, Axis, Chart, HeatMap, Lines, Series
-from manicap.study.folder import write_atomically
 
 _WIDTH = 7.0
 _MARKERS = {

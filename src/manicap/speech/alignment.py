@@ -10,6 +10,7 @@ from pathlib import Path
 
 import joblib
 
+from manicap.disk import write_atomically
 from manicap.errors import InputError, needs_extra
 from manicap.parallel import thread_count
 from manicap.progress import progress
@@ -17,7 +18,6 @@ from manicap.speech.corpus import Corpus, Utterance
 from manicap.speech.files import cause_of
 from manicap.speech.spans import NO_SPANS, Spans
 from manicap.speech.sphinx import find_times, in_dictionary
-from manicap.study.folder import write_atomically
 from manicap.wording import abridged, counted
 
 with needs_extra("speech"):

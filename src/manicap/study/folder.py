@@ -1,14 +1,14 @@
 """A results folder: one writer at a time, whole files only, and nothing overwritten."""
 
 import logging
-import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from manicap.disk import encoded, write_atomically
 from manicap.errors import InputError
 
 MANIFEST = "manicap.json"
@@ -56,23 +56,10 @@ def claimed(folder: str | Path) -> Iterator[Path]:
         lock.release()
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
-    """Write a file so that a kill leaves either all of it or what was there before."""
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
-    try:
-        partial.write_bytes(_encoded(content) if isinstance(content, str) else content)
-        partial.replace(path)
-    except OSError as error:  # which names the partial file or, for a full disk, none
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        with suppress(OSError):
-            partial.unlink()
-
-
 def write_results(folder: Path, texts: Mapping[str, str]) -> None:
     """Write these files in a claimed folder. Results that differ from them move to earlier/N first."""
     present = [name for name in _FILES if (folder / name).exists()]
-    if any((folder / name).read_bytes() != _encoded(texts.get(name, "")) for name in set(present) - {REPORT}):
+    if any((folder / name).read_bytes() != encoded(texts.get(name, "")) for name in set(present) - {REPORT}):
         earlier = next(path for n in count(1) if not (path := folder / "earlier" / str(n)).exists())
         earlier.mkdir(parents=True)
         for name in reversed(present):
@@ -80,8 +67,4 @@ def write_results(folder: Path, texts: Mapping[str, str]) -> None:
         logger.warning("%s held other results. They are now in %s.", folder, earlier)
     for name in _FILES:
         if name in texts:
-            write_atomically(folder / name, texts[name])
-
-
-def _encoded(text: str) -> bytes:
-    return text.encode(errors="backslashreplace")  # names taken from file names may not be valid Unicode
+            write_atomically(folder / name, texts[name], durable=True)

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from manicap.data.manifolds import Manifolds
+from manicap.disk import write_atomically
 from manicap.parallel import split
-from manicap.study.folder import FINISHED_CELLS, write_atomically
+from manicap.study.folder import FINISHED_CELLS
 from manicap.study.results import FORMAT_VERSION, current_versions
 from manicap.tensors import to_host
 

@@ -10,10 +10,11 @@ from typing import Any
 
 import pandas as pd
 
+from manicap.disk import write_atomically
 from manicap.errors import InputError
 from manicap.networks.checkpoint import FORMAT, Checkpoint
 from manicap.networks.loading import RUN_FILE
-from manicap.study.folder import claimed, write_atomically
+from manicap.study.folder import claimed
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,6 +67,8 @@ def opened(folder: str | Path, settings: Mapping[str, Any]) -> Iterator[Path]:
             raise InputError(f"{folder} already holds networks, but no {RUN_FILE}. Choose another folder.")
         else:
             write_atomically(folder / RUN_FILE, _as_json(settings))
+        for unfinished in folder.glob(".*.safetensors.*.partial"):  # of a killed run, and large
+            unfinished.unlink()
         yield folder
 
 

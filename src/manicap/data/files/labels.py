@@ -11,6 +11,7 @@ import numpy as np
 
 from manicap.data.files.request import DEFAULT_LABELS, Request, folded
 from manicap.data.files.variable import Variable, listed
+from manicap.data.labelling import is_missing
 from manicap.errors import InputError
 from manicap.wording import abridged
 
@@ -110,7 +111,7 @@ def _as_text(value: Any) -> str:
         value = value.decode(errors="backslashreplace")
     if isinstance(value, str) and _SAVETXT.fullmatch(value):
         value = float(value)
-    if value is None or str(value != value) != "False":  # NaN and NaT, and pandas' NA, which compares as NA
+    if is_missing(value):
         return ""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
