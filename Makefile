@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-wheel lint
+.PHONY: demo test test-wheel check-gpu lint
 
 demo: .venv/installed
 	$(BIN)/manicap demo --out demo
@@ -20,6 +20,12 @@ test-wheel:
 	np.savez('a.npz', labels=np.arange(24) % 6, layer=np.random.default_rng(0).normal(size=(24, 40)))"; \
 	env/bin/manicap analyze a.npz --out results; \
 	grep -q "Capacity is" results/report.html
+
+# For a machine with a GPU. PEERS may name a folder with a checkout of fast-neural-geometry.
+check-gpu: .venv/installed
+	$(BIN)/pytest -q -k "cuda or test_gpu"
+	$(BIN)/python benchmarks/gpu.py $(if $(PEERS),--peers "$(PEERS)")
+	$(BIN)/python benchmarks/full_size.py
 
 lint: .venv/installed
 	$(BIN)/ruff check .
