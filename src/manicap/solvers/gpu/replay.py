@@ -29,7 +29,7 @@ def replayed(step: Callable[[], None], device: torch.device) -> Callable[[], Non
     side.wait_stream(main)
     with torch.cuda.stream(side):
         step()  # libraries set themselves up on first use, which cannot be recorded
-        graph.capture_begin(pool=before and before.pool(), capture_error_mode="thread_local")
+        graph.capture_begin(pool=before.pool() if before else None, capture_error_mode="thread_local")
         try:
             step()
         finally:
