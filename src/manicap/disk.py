@@ -10,10 +10,9 @@ def write_atomically(path: Path, content: str | bytes, *, durable: bool = False)
     """Write so that a kill, or if `durable` a power cut, leaves all of the file or what was there before."""
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     try:
-        with partial.open("wb") as file:
-            file.write(encoded(content) if isinstance(content, str) else content)
-            if durable:
-                file.flush()
+        partial.write_bytes(encoded(content) if isinstance(content, str) else content)
+        if durable:
+            with partial.open("rb+") as file:
                 os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:  # which names the partial file or, for a full disk, none

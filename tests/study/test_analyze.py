@@ -127,7 +127,7 @@ def test_not_separable_is_no_error_and_is_told_once(caplog):
     assert rows.error.isna().all()
     (message,) = warnings(caplog)
     assert "shuffled control of layer 'layer0' and 2 more" in message
-    assert "fewer points" in message
+    assert "fewer manifolds or points" in message
 
 
 @pytest.mark.parametrize(
