@@ -46,6 +46,7 @@ class ConeProjector:
         """‖projection‖² (cells, rows) for `signs` (rows, n) and `targets`, in the `cells` of a mask."""
         factor, large = self._factor, self._large[cells]
         linear = targets @ factor.coordinates[... if cells.all() else cells].mT
+        # A list, so that the mostly zero starts of a large stack are never copied.
         lengths, starts = np.full(linear.shape[:2], np.nan), list(np.zeros(linear.shape))
         if large.any():
             some = ... if large.all() else large

@@ -43,7 +43,9 @@ def run_cells(cells: Sequence[Cell], study: Study, device: str) -> list[Outcome]
 
 def _choose_device(cells: Sequence[Cell], plan: Plan, device: str) -> Device:
     """Goes by the first cell that loads, which is not worth loading where there is no choice."""
-    for cell in cells if device != "cpu" and (device != "auto" or may_have_gpu()) else ():
+    if device == "cpu" or (device == "auto" and not may_have_gpu()):
+        return "cpu"
+    for cell in cells:
         try:
             sample = next(samples(cell.load(), plan, []))
         except Exception:  # the cell's own turn reports it
