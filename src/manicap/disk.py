@@ -1,9 +1,34 @@
-"""Writing files whole."""
+"""Writing files whole, and noticing when a file has changed."""
 
 import os
 import uuid
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple, Self
+
+from manicap.errors import InputError
+
+
+class Stamp(NamedTuple):
+    """A file as it was at one moment."""
+
+    path: Path
+    size: int
+    modified: int  # nanoseconds
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        status = path.stat()
+        return cls(path, status.st_size, status.st_mtime_ns)
+
+    def check(self) -> None:
+        """Raise if the file has been saved again since. One that is gone cannot change under a reader."""
+        with suppress(FileNotFoundError):
+            if self.of(self.path) != self:
+                raise InputError(
+                    f"{self.path.name} was saved again while it was in use, so nothing more from it is "
+                    "kept. Run the same again to measure the new file."
+                )
 
 
 def write_atomically(path: Path, content: str | bytes, *, durable: bool = False) -> None:

@@ -34,7 +34,7 @@ def test_nothing_is_loaded_until_it_is_indexed():
 def test_rekeyed_cells_merge():
     cells = named(Key(layer="a", step=2), Key(layer="b"))
     both = cells.with_keys(epoch=0) | cells.with_keys(epoch=1, step=lambda frame: 20 * frame)
-    assert [cell.key[1:] for cell in both.cells] == [
+    assert [(cell.key.layer, cell.key.step, cell.key.epoch) for cell in both.cells] == [
         ("a", 2, 0),
         ("b", None, 0),
         ("a", 40, 1),

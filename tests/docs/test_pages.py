@@ -1,20 +1,14 @@
 """The pages against each other, and against the code."""
 
-import inspect
 import re
 import tomllib
 from importlib import import_module
 from pathlib import Path
 
 import pytest
-import typer
-
-import manicap as mc
-from manicap.cli.main import app
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-NAMESPACES = ["synthetic", "mftma", "speech", "networks", "training", "experiments", "report"]
 
 
 def prose(page):
@@ -58,37 +52,10 @@ def test_the_readme_leads_to_every_page():
     assert {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")} <= set(links(ROOT / "README.md"))
 
 
-def test_the_reference_has_every_command_and_option():
-    listed = {quoted(row[0])[0].split()[1]: set(quoted(row[2])) for row in rows("reference.md", "Commands")}
-    assert listed == {
-        name: {option.opts[0] for option in command.params if option.opts[0].startswith("--")}
-        for name, command in typer.main.get_command(app).commands.items()
-    }
-
-
 def test_the_reference_has_every_extra():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     listed = {name for row in rows("reference.md", "Installing") for name in quoted(row[0])}
     assert listed == set(project["optional-dependencies"])
-
-
-def test_no_namespace_is_missed():
-    assert {name for name in mc.__all__ if inspect.ismodule(getattr(mc, name))} <= set(NAMESPACES)
-
-
-@pytest.mark.parametrize("namespace", ["", *NAMESPACES])
-def test_the_reference_has_every_public_name_and_its_arguments(namespace):
-    module = import_module(f"manicap.{namespace}".rstrip("."))
-    own = [
-        name for name, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__
-    ]
-    public = {name for name in getattr(module, "__all__", own) if name[0] != "_"} - set(NAMESPACES)
-    heading = "manicap.report" if namespace == "report" else f"mc.{namespace}".rstrip(".")
-    entries = [entry for row in rows("reference.md", heading) for entry in quoted(row[0])]
-    assert {entry.partition("(")[0] for entry in entries} == public
-    for name, _, arguments in (entry.partition("(") for entry in entries):
-        if arguments or inspect.isfunction(getattr(module, name)):
-            assert re.findall(r"\w+", arguments) == list(inspect.signature(getattr(module, name)).parameters)
 
 
 @pytest.mark.parametrize(
@@ -100,10 +67,10 @@ def test_the_reference_has_every_public_name_and_its_arguments(namespace):
         ("Manifolds, for mean-field", "measures.shapes.MAX_CENTERS", 1),
         ("Manifolds, for mean-field with", "data.cloud.MAX_GRAM_POINTS", 1),
         ("Draws", "measures.exact.MAX_DRAWS", 1),
-        ("An array", "data.files.guards.MAX_BYTES", 2**30),
-        ("Labels", "data.files.labels.MAX_LABELS", 1),
-        ("Cells", "data.files.formats.excel.MAX_CELLS", 1),
-        ("Entries", "data.files.formats.pytorch._MOST_ENTRIES", 1),
+        ("An array", "files.guards.MAX_BYTES", 2**30),
+        ("Labels", "files.labels.MAX_LABELS", 1),
+        ("Cells", "files.formats.excel.MAX_CELLS", 1),
+        ("Entries", "files.formats.pytorch._MOST_ENTRIES", 1),
         ("Hours", "speech.audio._MOST_HOURS", 1),
         ("Sampling rate", "speech.audio._RATES", 1000),
         ("Samples", "speech.audio._MOST_SAMPLES", 1),

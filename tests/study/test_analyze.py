@@ -46,7 +46,7 @@ def test_a_study_gives_the_numbers_of_each_measure_alone():
             "probe_accuracy_se": probe.standard_error,
             "error": None,
         }
-        assert rows.loc[control].drop(list(Key._fields)).to_dict() == expected
+        assert rows.loc[control].drop(["manifolds", "layer", "step", "epoch"]).to_dict() == expected
         each = results.per_manifold.query("control == @control")
         assert dict(zip(each.label, each.radius, strict=True)) == theory.per_manifold.radius.to_dict()
         curve = results.curves.query("control == @control")

@@ -4,25 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
+from manicap.data.keys import Key, key_names
 from manicap.data.manifolds import Manifolds
+from manicap.disk import Stamp
 from manicap.errors import InputError
-
-
-class Key(NamedTuple):
-    """Where a set of manifolds comes from. A field that does not apply is None."""
-
-    manifolds: str | None = None  # the labelling: "word", "speaker", ...
-    layer: str | None = None
-    step: float | None = None
-    epoch: float | None = None
-
-    def __str__(self) -> str:
-        named = [f"{name} {value!r}" for name, value in self._asdict().items() if value is not None]
-        if self.manifolds is not None:
-            named[0] = f"{self.manifolds!r} manifolds"
-        return ", ".join(named) or "the data"
 
 
 @dataclass(frozen=True)
@@ -37,6 +24,7 @@ class Cell:
     load: Callable[[], Manifolds]
     n_bytes: int = 0  # the memory that loading takes, if known, so that a study loads few large cells at once
     portable: bool = False  # whether `load` is small to pickle, so that a cluster's workers may call it
+    stamps: tuple[Stamp, ...] = ()  # of the files that its points and labels come from, when first read
 
 
 class Cells(Mapping[Any, Any]):
@@ -56,17 +44,17 @@ class Cells(Mapping[Any, Any]):
                 raise InputError(f"{count} cells are all called {key}. Tell them apart with with_keys().")
 
     def with_keys(self, **fields: Any) -> "Cells":
-        """The same cells with key fields set, each to a value or to a function of its old value.
+        """The same cells with keys of any name set, each to a value or to a function of its old value.
 
-        For example `with_keys(epoch=3)`, or `with_keys(step=lambda frame: 20 * frame)`. A function is not
-        applied where the field is None.
+        For example `with_keys(model="resnet", seed=3)`, or `with_keys(step=lambda frame: 20 * frame)`. A
+        function is not applied to a cell that lacks the key, and None removes a key.
         """
 
         def change(old: Any, new: Any) -> Any:
             return new if not callable(new) else None if old is None else new(old)
 
         def rekey(key: Key) -> Key:
-            return key._replace(**{field: change(getattr(key, field), new) for field, new in fields.items()})
+            return key | {name: change(key.get(name), new) for name, new in fields.items()}
 
         return Cells(replace(cell, key=rekey(cell.key)) for cell in self.cells)
 
@@ -76,14 +64,15 @@ class Cells(Mapping[Any, Any]):
     @cached_property
     def _fields(self) -> list[str]:
         """The fields still to be indexed."""
-        used = [name for name in Key._fields if any(getattr(c.key, name) is not None for c in self.cells)]
+        keys = [cell.key for cell in self.cells]
+        used = [name for name in key_names(keys) if any(name in key for key in keys)]
         return [name for name in used if name not in self._chosen]
 
     @cached_property
     def _groups(self) -> dict[Any, list[Cell]]:
         groups: dict[Any, list[Cell]] = {}
         for cell in self.cells:
-            groups.setdefault(getattr(cell.key, self._fields[0]) if self._fields else None, []).append(cell)
+            groups.setdefault(cell.key.get(self._fields[0]) if self._fields else None, []).append(cell)
         return groups
 
     def __getitem__(self, name: Any) -> Any:
@@ -104,7 +93,7 @@ class Cells(Mapping[Any, Any]):
     def __repr__(self) -> str:
         lines = [f"Cells({len(self.cells):,})"]
         for field in self._fields:
-            values = [repr(value) for value in dict.fromkeys(getattr(c.key, field) for c in self.cells)]
+            values = [repr(value) for value in dict.fromkeys(c.key.get(field) for c in self.cells)]
             shown = values if len(values) <= 16 else [*values[:8], f"... ({len(values)} in all)", values[-1]]
             lines.append(f"  {field}: {', '.join(shown)}")
         return "\n".join(lines)

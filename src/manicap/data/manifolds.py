@@ -9,32 +9,83 @@ from array_api_compat import array_namespace
 
 from manicap.data.arrays import Seed, as_generator, as_numbers, as_numbers_in_place, as_points
 from manicap.data.cloud import Cloud
+from manicap.data.copies import first_equal_rows
 from manicap.data.labelling import Labelling, encode_labels
-from manicap.errors import InputError, check_count
+from manicap.errors import InputError, check_choice, check_count
 from manicap.parallel import serial_blas, split
 from manicap.solvers.factor import Factor
 from manicap.tensors import Device, beside, on_host, to_host, zeros
+
+SAMPLED = ("points", "features")
+
+
+def check_sampled(sampled: str | Iterable[str]) -> tuple[str, ...]:
+    """The `sampled` option, from a list or from text with commas."""
+    listed = sampled if np.iterable(sampled) and not isinstance(sampled, str) else str(sampled).split(",")
+    names = {check_choice("thing sampled", str(name).strip().lower(), SAMPLED) for name in listed}
+    return tuple(name for name in SAMPLED if name in names)
 
 
 class Manifolds(Labelling):
     """Points with a label each. The points of one label form a manifold.
 
-    `points` has a row per point; further axes are flattened. It may be an array, a tensor, a memory map or
-    a DataFrame, and is neither copied nor changed: a CUDA tensor stays on its card. Its values are first
-    read, and checked, by a measure.
+    Parameters
+    ----------
+    points : array, tensor, memory map or DataFrame
+        A row per point; further axes are flattened. It is neither copied nor changed: a CUDA tensor stays on
+        its card. Its values are first read, and checked, by a measure.
+    labels : sequence
+        A number or a text for each point.
+    groups : sequence, optional
+        For each point its run, block, speaker or sentence. Points of one group are not independent, so the
+        control shuffles them as one, and the probe and the intervals leave them out together.
+    sampled : str or sequence of str, default ("points", "features")
+        What another experiment would draw anew, and so what intervals cover. A model's layer has only
+        "points", since its features are all there are.
 
-    Attributes:
-        points: (n_points, n_features), read-only. After `from_gram`, coordinates in at most n_points axes.
-        names: the distinct labels, in order of first appearance.
-        codes: (n_points,), each point's index in `names`.
-        n_features: the width of the representation that the points came from.
+    Attributes
+    ----------
+    points : array of shape (n_points, n_features)
+        Read-only. After `from_gram`, coordinates in at most n_points axes.
+    names : tuple
+        The distinct labels, in order of first appearance.
+    codes : ndarray of shape (n_points,)
+        Each point's index in `names`.
+    n_features : int
+        The width of the representation that the points came from.
+
+    Examples
+    --------
+    >>> import manicap as mc
+    >>> mc.Manifolds(np.eye(6), ["cat", "cat", "cat", "dog", "dog", "dog"], groups=[1, 2, 3, 1, 2, 3])
+    Manifolds(2 manifolds × 3 points × 6 features, in 3 groups)
     """
 
-    def __init__(self, points: Any, labels: Any) -> None:
+    def __init__(
+        self, points: Any, labels: Any, *, groups: Any = None, sampled: str | Iterable[str] = SAMPLED
+    ) -> None:
         self.points = as_points(points)
         self.n_features: int = self.points.shape[1]
+        self.sampled = check_sampled(sampled)
+        self.has_features = True  # False if only the inner products are the user's
         self._clouds: dict[Device, Cloud] | None = None
+        self._originals: np.ndarray | None = None
         self._set_labels(labels)
+        self.groups = None if groups is None else encode_labels(groups, "group")[1]
+        if self.groups is not None and len(self.groups) != self.n_points:
+            raise InputError(
+                f"There are {len(self.groups)} groups for {self.n_points} points. Give one group per row."
+            )
+
+    @property
+    def originals(self) -> np.ndarray:
+        if self._originals is None:
+            self._originals = first_equal_rows(self.points)
+        return self._originals
+
+    def redrawn(self, rng: Seed) -> "Manifolds":
+        """The data that one repeat samples from. Only a pseudo-population differs from repeat to repeat."""
+        return self
 
     @classmethod
     def from_arrays(cls, arrays: Iterable[Any] | Mapping[Hashable, Any], *, feature_axis: int = 0) -> Self:
@@ -74,8 +125,8 @@ class Manifolds(Labelling):
             error = np.linalg.norm(gram @ probe - factor @ (probe @ factor))
         if error > 1e-3 * abs(np.trace(gram)):
             raise InputError("This matrix is not symmetric and positive semidefinite, as inner products are.")
-        manifolds = cls(factor if factor.size else np.zeros((len(gram), 1)), labels)
-        manifolds.n_features = n_features or manifolds.n_features
+        manifolds = cls(factor if factor.size else np.zeros((len(gram), 1)), labels, sampled="points")
+        manifolds.n_features, manifolds.has_features = n_features or manifolds.n_features, False
         return manifolds
 
     def cloud(self, device: Device = "cpu") -> Cloud:
@@ -99,7 +150,7 @@ class Manifolds(Labelling):
 
     def subsample(
         self, *, n_manifolds: int | None = None, n_points: int | None = None, rng: Seed = 0
-    ) -> Self:
+    ) -> "Manifolds":
         """A random `n_manifolds` of the manifolds that have `n_points` points, and so many of each."""
         generator = as_generator(rng)
         least = 1 if n_points is None else check_count("n_points", n_points)
@@ -115,13 +166,18 @@ class Manifolds(Labelling):
         chosen = [members[index] for index in generator.permutation(len(members))[:wanted]]
         return self.take(np.sort(np.concatenate([generator.permutation(rows)[:n_points] for rows in chosen])))
 
-    def take(self, rows: np.ndarray) -> Self:
-        """The points in `rows`, with their labels."""
-        other = type(self)(self.points[rows], self.labels[rows])
-        other.n_features = self.n_features
+    def take(self, rows: np.ndarray) -> "Manifolds":
+        """The points in `rows`, with their labels and groups."""
+        groups = None if self.groups is None else self.groups[rows]
+        other = Manifolds(self.points[rows], self.labels[rows], groups=groups, sampled=self.sampled)
+        other.n_features, other.has_features = self.n_features, self.has_features
         return other
 
-    def project(self, n_features: int, *, rng: Seed = 0) -> Self:
+    def with_points(self, points: Any) -> "Manifolds":
+        """Other features of the same points, with their labels and groups."""
+        return Manifolds(points, self.labels, groups=self.groups, sampled=self.sampled)
+
+    def project(self, n_features: int, *, rng: Seed = 0) -> "Manifolds":
         """A Gaussian random projection, as in the paper. No measure needs it. Narrower points are kept."""
         if check_count("n_features", n_features) >= self.n_features:
             return self
@@ -131,12 +187,13 @@ class Manifolds(Labelling):
             for features in split(self.points.shape[1], 1024):
                 (block,) = cloud.read(slice(None), features)
                 projected += block @ beside(generator.standard_normal((block.shape[1], n_features)), block)
-        return type(self)(projected / n_features**0.5, self.labels)
+        return self.with_points(projected / n_features**0.5)
 
     def __repr__(self) -> str:
         fewest, most = self.sizes.min(), self.sizes.max()
         sizes = f"{most}" if fewest == most else f"{fewest} to {most}"
-        return f"Manifolds({self.n_manifolds} manifolds × {sizes} points × {self.n_features:,} features)"
+        shape = f"{self.n_manifolds} manifolds × {sizes} points × {self.n_features:,} features"
+        return f"Manifolds({shape}{'' if self.groups is None else f', in {self.groups.max() + 1:,} groups'})"
 
     def _set_labels(self, labels: Any) -> None:
         self.names, self.codes = encode_labels(labels)

@@ -7,11 +7,13 @@ from typing import Any, Self
 import numpy as np
 from array_api_compat import array_namespace
 
+from manicap.data.arrays import Seed, as_generator
 from manicap.data.cloud import Cloud
 from manicap.data.devices import Cost, Size, choose_device
 from manicap.data.labelling import Labelling
 from manicap.data.manifolds import Manifolds
 from manicap.errors import InputError
+from manicap.stats.folds import Folds
 from manicap.tensors import Device, to_device, to_host
 
 
@@ -23,6 +25,18 @@ class Stack(Labelling):
     codes: np.ndarray
     n_features: int
     cloud: Cloud
+    groups: np.ndarray | None = None
+    sampled: tuple[str, ...] = ()  # what the measures' replicates must cover
+    copies: np.ndarray | None = None  # `originals`, which the cells share; None if no two points are equal
+
+    @property
+    def originals(self) -> np.ndarray:
+        return np.arange(self.n_points) if self.copies is None else self.copies
+
+    def folds(self, rng: Seed) -> Folds:
+        """The folds for replicates. They depend on the labels, the groups and the seed, and on no point."""
+        generator = as_generator(rng)
+        return Folds.deal(self.codes, self.blocks, self.groups, self.cloud.shape[2], self.sampled, generator)
 
     @classmethod
     def on(cls, device: Device, cells: Sequence[Manifolds]) -> Self:
@@ -32,7 +46,9 @@ class Stack(Labelling):
         else:
             points = [to_device(cell.points, device) for cell in cells]
             cloud = Cloud(array_namespace(*points).stack(points), device)
-        return cls(first.names, first.codes, first.n_features, cloud)
+        return cls(
+            first.names, first.codes, first.n_features, cloud, first.groups, first.sampled, first.originals
+        )
 
     @classmethod
     def of(cls, manifolds: Manifolds, device: Any, cost: Callable[[Size], Cost]) -> Self:

@@ -125,7 +125,8 @@ def store(network: SpeechNetwork, work: Pass, folder: Path, n_jobs: int | None, 
     folder.mkdir(parents=True, exist_ok=True)
 
     def save(number: int) -> dict[str, Any]:
-        reduce, layer, frame, _ = extracted.cells[number].key
+        key = extracted.cells[number].key
+        reduce, layer, frame = key.manifolds, key.layer, key.step
         step = None if frame is None else round(float(times[str(layer)][int(frame)]), 1)
         entry: dict[str, Any] = {"reduce": reduce, "layer": layer, "step": step}
         try:

@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace
 
+from manicap.data.arrays import Seed
 from manicap.data.manifolds import Manifolds
 from manicap.data.stack import Stack
 from manicap.errors import InputError
 from manicap.measures import costs
+from manicap.measures.declaration import Measure, Value
+from manicap.measures.registry import register
 from manicap.measures.result import Result
 from manicap.parallel import serial_blas
 from manicap.solvers.factor import diagonals
@@ -33,7 +36,9 @@ def total_dimension(
 
 
 @serial_blas
-def measure(stack: Stack, *, explained: float = 0.9, n_jobs: int | None) -> list[TotalDimension]:
+def measure(
+    stack: Stack, *, explained: float = 0.9, rng: Seed = 0, n_jobs: int | None
+) -> list[TotalDimension]:
     """`total_dimension` for each cell."""
     if not 0 < explained <= 1:
         raise InputError(
@@ -55,3 +60,32 @@ def measure(stack: Stack, *, explained: float = 0.9, n_jobs: int | None) -> list
             counts[doubtful] = np.maximum(1, (beyond > slack).sum(axis=1))
             doubtful[doubtful] = (np.abs(beyond) <= slack).any(axis=1)
     return [TotalDimension(*pair) for pair in zip(ratios.tolist(), counts.tolist(), strict=True)]
+
+
+register(
+    Measure(
+        name="total_dimension",
+        version=1,
+        rank=40,
+        default=True,
+        function=measure,
+        cost=costs.total_dimension,
+        uses_labels=False,
+        values=(
+            Value(
+                "participation_ratio",
+                "Participation ratio",
+                meaning="The number of directions over which the variance of all the points is spread.",
+                heading="part. ratio",
+            ),
+            Value(
+                "explained_variance_dimension",
+                "Explained-variance dimension",
+                meaning="The fewest principal components that hold 90% of the variance.",
+                heading="90% dim.",
+                whole=True,
+            ),
+        ),
+        method="The total dimension was the participation ratio of the principal variances of all points.",
+    )
+)

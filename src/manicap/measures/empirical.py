@@ -1,6 +1,7 @@
 """Empirical capacity (supplement 1.1): project on random directions, and see when dichotomies separate."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,8 +12,10 @@ from manicap.data.arrays import Seed, as_generator
 from manicap.data.manifolds import Manifolds
 from manicap.data.stack import Stack
 from manicap.errors import check_count
-from manicap.measures import costs, exact
+from manicap.measures import costs, exact, references
+from manicap.measures.declaration import Measure, Option, Table, Value
 from manicap.measures.dichotomies import random_dichotomies, too_few_features
+from manicap.measures.registry import register
 from manicap.measures.result import Result
 from manicap.parallel import serial_blas, thread_map
 from manicap.solvers.separability import fewest_separating_columns
@@ -122,3 +125,36 @@ def _crossing(dimensions: np.ndarray, fractions: np.ndarray, level: float) -> fl
 
 def _not_separable(reason: str) -> EmpiricalCapacity:
     return EmpiricalCapacity(math.nan, math.nan, math.nan, False, np.empty(0, int), np.empty(0), reason)
+
+
+def _curve(result: EmpiricalCapacity) -> Iterable[tuple[int, float]]:
+    return zip(result.dimensions.tolist(), result.separable_fractions.tolist(), strict=True)
+
+
+register(
+    Measure(
+        name="empirical_capacity",
+        version=1,
+        rank=50,
+        function=measure,
+        cost=costs.empirical,
+        options=(Option("n_dichotomies", 101, int, "Trials for empirical capacity.", least=1),),
+        values=(
+            Value(
+                "empirical_capacity",
+                "Empirical capacity",
+                meaning="Capacity as found by separating random splits of the manifolds.",
+                attribute="capacity",
+                heading="empirical capacity",
+                role="score",
+                unit="Manifolds per feature",
+                floor="lower_bound",
+                error="standard_error",
+            ),
+        ),
+        tables=(Table("curves", ("dimension",), ("separable_fraction",), _curve, each_repeat=True),),
+        method="Empirical capacity was the number of manifolds over the number of random directions along "
+        "which half of {n_dichotomies} random splits could be separated (Stephenson et al., 2019).",
+        references=(references.STEPHENSON_2019,),
+    )
+)

@@ -11,8 +11,10 @@ from manicap.data.arrays import Seed, as_generator
 from manicap.data.manifolds import Manifolds
 from manicap.data.stack import Stack
 from manicap.errors import check_count
-from manicap.measures import costs
+from manicap.measures import costs, references
+from manicap.measures.declaration import N_DRAWS, Measure, Value
 from manicap.measures.dichotomies import random_dichotomies, why_not_separable
+from manicap.measures.registry import register
 from manicap.measures.result import Result
 from manicap.parallel import serial_blas, split, thread_count, thread_map
 from manicap.solvers.cone import ConeProjector
@@ -124,3 +126,31 @@ class _Draws:
         used = beside(self._factor.used[cells, None].astype(float), self._factor.gram)
         xp, targets = array_namespace(used), used * beside(normals[:, : used.shape[2]], used)
         return targets * xp.sqrt(xp.sum(used, axis=2) / xp.vecdot(targets, targets))[..., None]
+
+
+register(
+    Measure(
+        name="capacity",
+        version=1,
+        rank=10,
+        default=True,
+        function=measure,
+        cost=costs.exact,
+        options=(N_DRAWS,),
+        values=(
+            Value(
+                "capacity",
+                "Capacity",
+                meaning="How many manifolds a linear readout can separate per feature.",
+                heading="exact capacity",
+                role="score",
+                unit="Manifolds per feature",
+                floor="lower_bound",
+                error="standard_error",
+            ),
+        ),
+        method="Manifold capacity was computed as the number of manifolds over the statistical dimension of "
+        "the cone that a random split of them spans (Amelunxen et al., 2014; Wakhloo et al., 2023).",
+        references=(references.AMELUNXEN_2014, references.WAKHLOO_2023),
+    )
+)

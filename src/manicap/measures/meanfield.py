@@ -16,8 +16,10 @@ from manicap.data.arrays import Seed, as_generator
 from manicap.data.manifolds import Manifolds
 from manicap.data.stack import Stack
 from manicap.errors import InputError, check_count
-from manicap.measures import costs
+from manicap.measures import costs, references
 from manicap.measures.centers import CenterRank
+from manicap.measures.declaration import N_DRAWS, Measure, Option, Table, Value
+from manicap.measures.registry import register
 from manicap.measures.result import Result
 from manicap.measures.shapes import normalized_shapes
 from manicap.parallel import serial_blas, split, thread_map
@@ -154,3 +156,85 @@ def anchor_points(points: Array, draws: Array, margin: float) -> tuple[Array, Ar
     grams = (lifted @ lifted.mT).reshape(-1, size, size)
     weights, distances = solve_anchors(grams, targets.reshape(len(grams), -1, size))
     return weights.reshape(targets.shape) @ points, distances.reshape(targets.shape[:-1])
+
+
+def _center_rank(value: Any) -> CenterRank:
+    if isinstance(value, str) and not value.isdecimal():
+        if value != "auto":
+            raise InputError(f'center_rank must be "auto" or a whole number, but it is {value!r}.')
+        return "auto"
+    return check_count("center_rank", int(value) if isinstance(value, str) else value, least=0)
+
+
+def _margin(value: Any) -> float:
+    check_margin(value)
+    return float(value)
+
+
+register(
+    Measure(
+        name="meanfield",
+        version=1,
+        rank=30,
+        default=True,
+        function=measure,
+        cost=costs.meanfield,
+        reads_points=True,
+        options=(
+            N_DRAWS,
+            Option("margin", 0.0, float, "The margin of the mean-field measures.", check=_margin),
+            Option(
+                "center_rank",
+                "auto",
+                str,
+                "Shared directions that mean-field removes from the centers; 0 for none.",
+                check=_center_rank,
+            ),
+        ),
+        values=(
+            Value(
+                "meanfield_capacity",
+                "Mean-field capacity",
+                meaning="The paper's approximation of capacity, which assumes many manifolds and features.",
+                attribute="capacity",
+                heading="mean-field capacity",
+                role="estimate",
+                unit="Manifolds per feature",
+                floor="lower_bound",
+                error="standard_error",
+            ),
+            Value(
+                "radius",
+                "Radius",
+                meaning="A manifold's size in mean-field theory, relative to the length of its centre.",
+                explains="meanfield_capacity",
+            ),
+            Value(
+                "dimension",
+                "Dimension",
+                meaning="The number of directions in which a manifold spreads, in mean-field theory.",
+                heading="dim.",
+                explains="meanfield_capacity",
+            ),
+            Value(
+                "center_correlation",
+                "Centre correlation",
+                meaning="The mean absolute cosine between the manifolds' centres.",
+                heading="center corr.",
+                explains="meanfield_capacity",
+                ceiling=1,
+            ),
+            Value(
+                "center_rank",
+                "Centre rank",
+                meaning="The number of directions shared by the centres that were removed.",
+                role="detail",
+                whole=True,
+            ),
+        ),
+        tables=(Table("per_manifold", PER_MANIFOLD[:1], PER_MANIFOLD[1:], lambda result: result.rows),),
+        method="Mean-field capacity, radius and dimension followed Stephenson et al. (2019), with a margin "
+        "of {margin:g}.",
+        references=(references.STEPHENSON_2019,),
+    )
+)

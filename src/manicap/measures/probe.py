@@ -13,6 +13,8 @@ from manicap.data.manifolds import Manifolds
 from manicap.data.stack import Stack
 from manicap.errors import InputError, check_count
 from manicap.measures import costs
+from manicap.measures.declaration import Measure, Value
+from manicap.measures.registry import register
 from manicap.measures.result import Result
 from manicap.parallel import serial_blas, thread_map
 from manicap.solvers.factor import Factor
@@ -78,3 +80,27 @@ def _principal(factor: Factor, n_manifolds: int) -> list[Array]:
     turned = (points @ array_namespace(points).linalg.eigh(points.T @ points)[1] for points in cells)
     work = math.prod(factor.coordinates.shape[1:]) * n_manifolds / 10
     return [to_host(points) if too_small_for_card(points, work) else points for points in turned]
+
+
+register(
+    Measure(
+        name="probe",
+        version=1,
+        rank=60,
+        function=measure,
+        cost=costs.probe,
+        values=(
+            Value(
+                "probe_accuracy",
+                "Probe accuracy",
+                meaning="How often a linear classifier names the manifold of a point that it has not seen.",
+                attribute="accuracy",
+                heading="probe accuracy",
+                role="score",
+                error="standard_error",
+                ceiling=1,
+            ),
+        ),
+        method="A softmax classifier was trained on 80% of each manifold and tested on the rest, ten times.",
+    )
+)

@@ -11,10 +11,10 @@ from typing import Any, TypeAlias
 from manicap.data.arrays import Seed
 from manicap.data.cells import as_cells
 from manicap.data.devices import check_device
-from manicap.data.files import read
-from manicap.data.files.formats.labelled_arrays import is_xarray
 from manicap.data.manifolds import Manifolds
 from manicap.errors import InputError
+from manicap.files import read
+from manicap.files.formats.labelled_arrays import is_xarray
 from manicap.parallel import thread_count
 from manicap.study.folder import FINISHED_CELLS, claimed
 from manicap.study.ledger import Outcome, Study

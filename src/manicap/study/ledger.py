@@ -49,7 +49,7 @@ class Outcome:
 
 def failed(key: Key, plan: Plan, error: Exception) -> Outcome:
     """The outcome of a cell whose manifolds could not be had."""
-    return Outcome(key, [key._asdict() | {"control": c, "error": describe(error)} for c in plan.controls])
+    return Outcome(key, [dict(key) | {"control": c, "error": describe(error)} for c in plan.controls])
 
 
 class Ledger:
@@ -87,7 +87,7 @@ class Ledger:
         plan, outcome, repeats = self._plan, self.outcome, range(len(self._samples))
         by_sample = [[self._row(control, repeat) for control in plan.controls] for repeat in repeats]
         for control, rows in zip(plan.controls, zip(*by_sample, strict=True), strict=True):
-            row = outcome.key._asdict() | {"control": control} | combine(list(rows))
+            row = dict(outcome.key) | {"control": control} | combine(list(rows))
             outcome.table.append(row | ({"n_repeats": len(rows)} if plan.repeats > 1 else {}))
         if plan.repeats > 1:
             outcome.per_manifold = combine_by_label(outcome.per_manifold)
@@ -96,7 +96,7 @@ class Ledger:
     def _row(self, control: str, repeat: int) -> Row:
         """One sample's values. Its rows of the other two tables go to the outcome."""
         (shape, record), outcome = self._samples[repeat], self.outcome
-        keys = outcome.key._asdict() | {"control": control}
+        keys = dict(outcome.key) | {"control": control}
         row, errors = shape | {"lower_bound": 2 * shape["n_manifolds"] / shape["n_points"]}, {}
         for name in self._plan.measures:
             task = Task.of(name, control, repeat)

@@ -1,5 +1,0 @@
-"""Users' activations or recordings. Each format gives `Variable`s, which `read` makes into cells."""
-
-from manicap.data.files.reader import read
-
-__all__ = ["read"]

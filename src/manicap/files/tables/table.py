@@ -1,0 +1,162 @@
+"""A table, split into labels, features and the rest."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from manicap.files.request import Request, matches
+from manicap.files.tables.header import column_titles
+from manicap.files.tables.numbers import EXCEL_ERROR, as_number, looks_like_number
+from manicap.files.tables.roles import Column, numbered_columns, sort_columns
+from manicap.files.variable import Name, Variable
+from manicap.wording import abridged
+
+ROWS = "rows"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows are indexed as messages should name them.
+
+    Attributes:
+        points: the features, by name.
+        others: every other column by name, with the reason why it is no feature.
+        question: what must be settled or mended before the points are measured.
+    """
+
+    points: pd.DataFrame
+    others: list[tuple[str, pd.Series, str]]
+    question: str
+    is_oriented: bool  # otherwise the points may as well be the columns
+    is_numbered: bool  # the features are a series, such as unit1, unit2, unit3
+
+
+def variables(name: Name, parse: Callable[[], Table]) -> Iterator[Variable]:
+    table = parse()
+    axes = (ROWS, "columns") if table.is_oriented else ()
+    if table.points.size:
+        yield Variable(
+            name,
+            table.points.shape,
+            partial(_points, parse),
+            table.points.dtypes.iloc[0].itemsize,
+            question=table.question,
+            note="" if table.is_numbered else "the table of labels",
+            axes=axes,
+            columns=tuple(table.points.columns),
+        )
+    for index, (title, values, reason) in enumerate(table.others):
+        load = partial(_column, parse, index)
+        yield Variable((*name, title), values.shape, load, is_text=True, note=reason, axes=(ROWS,))
+
+
+def _points(parse: Callable[[], Table]) -> pd.DataFrame:
+    return parse().points
+
+
+def _column(parse: Callable[[], Table], index: int) -> pd.Series:
+    return parse().others[index][1]
+
+
+def make_table(
+    place: str,
+    names: list[str],
+    frame: pd.DataFrame,
+    request: Request,
+    decimal: str = ".",
+    *,
+    has_header: bool = True,
+) -> Table:
+    frame = frame.set_axis(range(frame.shape[1]), axis=1)
+    kinds = [dtype.kind for dtype in frame.dtypes]
+    reasons: dict[int, str] = {}
+    faults: dict[int, str] = {}
+    numbered = numbered_columns(names)
+    titles = column_titles(names)
+    for at, name in enumerate(titles):
+        if request.only_labels or request.is_label(name):
+            reasons[at] = "describes the trials"
+        elif matches(name, request.ignore) or (request.features and not matches(name, request.features)):
+            reasons[at] = "as asked"
+        elif kinds[at] in "mM":
+            reasons[at] = "dates or times"
+        elif kinds[at] not in "biuf" and not _holds_numbers(frame[at], decimal, at in numbered):
+            reasons[at] = "text"
+        elif kinds[at] not in "biuf":
+            numbers = [as_number(cell, decimal) for cell in frame[at].astype(object)]
+            if None in numbers:
+                faults[at] = _fault(place, name, frame[at], numbers.index(None), decimal)
+            frame[at] = np.array(numbers, float)
+
+    candidates = [at for at in range(len(names)) if at not in reasons]
+    values = _matrix(frame, candidates)
+    labels = [frame[at].to_numpy() for at, name in enumerate(titles) if request.is_label(name)]
+    columns = [
+        Column(names[at], values[:, index], numbered.get(at, ""), kinds[at] == "b")
+        for index, at in enumerate(candidates)
+    ]
+    left_out, doubtful = sort_columns(columns, labels, request) if len(frame) else ({}, [])
+    reasons |= {candidates[index]: reason for index, reason in left_out.items()}
+    features = [at for at in candidates if at not in reasons]
+    if left_out:
+        values = _matrix(frame, features)
+
+    questions = [faults[at] for at in features if at in faults]
+    if doubtful:
+        questions.append(_doubt(place, [titles[candidates[index]] for index in doubtful]))
+    if len(features) == 1 and len(names) > 2 and not request.features:
+        questions.append(_one_feature(place, titles[features[0]]))
+    # A header of mere numbers, as pandas gives any matrix, does not say which way the points lie.
+    is_oriented = has_header and (bool(labels) or not all(names[at].isdecimal() for at in features))
+    return Table(
+        pd.DataFrame(values, frame.index, [titles[at] for at in features], copy=False),
+        [
+            (titles[at], frame[at].copy(), reasons[at])
+            for at in sorted(reasons)
+            if names[at] or (frame[at].notna() & (frame[at] != "")).any()
+        ],
+        questions[0] if questions else "",
+        is_oriented,
+        any(at in numbered for at in features),
+    )
+
+
+def _matrix(frame: pd.DataFrame, columns: list[int]) -> np.ndarray:
+    chosen = frame.iloc[:, columns]
+    # The precision of the stored values tells the measures what is only rounding.
+    types = set(chosen.dtypes)
+    return chosen.to_numpy(types.pop() if types in ({np.dtype("f2")}, {np.dtype("f4")}) else float)
+
+
+def _holds_numbers(column: pd.Series, decimal: str, is_numbered: bool) -> bool:
+    """A column of numbers with a few bad cells is to be mended, not dropped as text."""
+    cells = column.dropna()[:200]
+    count = sum(looks_like_number(cell) or as_number(cell, decimal) is not None for cell in cells)
+    n_errors = sum(bool(EXCEL_ERROR.fullmatch(str(cell))) for cell in cells)
+    return 2 * (count + n_errors) >= len(cells) or (is_numbered and count > 0)
+
+
+def _fault(place: str, name: str, column: pd.Series, row: int, decimal: str) -> str:
+    return (
+        f"In {place}, {column.index.name} {column.index[row]}, column {name!r} has {column.iloc[row]!r} "
+        f"where a plain number such as -1234{decimal}5 is needed. Mend it, or leave the column out with "
+        "--ignore."
+    )
+
+
+def _one_feature(place: str, name: str) -> str:
+    return (
+        f"{place} has only one feature, {name!r}. If it has a row for each trial and unit, pivot it to a row "
+        f"for each trial and a column for each unit. Otherwise pass --features {name!r}."
+    )
+
+
+def _doubt(place: str, names: list[str]) -> str:
+    return (
+        f"In {place}, {abridged(map(repr, names))} may describe the trials rather than be features. Leave "
+        f"such columns out with --ignore {','.join(names[:12])!r}, or name the features with --features "
+        "(as in 'unit*', or '*' to keep these too)."
+    )
