@@ -21,7 +21,12 @@ logger = logging.getLogger("manicap")
 
 
 def clean_manifolds(
-    title: str, values: np.ndarray, labels: np.ndarray, request: Request, names: tuple[Any, Any] | None = None
+    title: str,
+    values: np.ndarray,
+    labels: np.ndarray,
+    request: Request,
+    groups: np.ndarray | None,
+    names: tuple[Any, Any] | None = None,
 ) -> Manifolds:
     """`names` are a table's pandas indexes of rows and columns."""
     points = as_points(values)
@@ -62,7 +67,9 @@ def clean_manifolds(
         points = points[:, ~drop_columns]
     if _is_one_hot(points[:8]) and _is_one_hot(points):
         logger.warning("%r is measured as a layer, but it looks like one-hot labels.", title)
-    return Manifolds(points, labels)
+    if groups is not None and len(groups) == len(drop_rows):
+        groups = groups[~drop_rows]
+    return Manifolds(points, labels, groups=groups)
 
 
 def _without(title: str, points: np.ndarray, missing: np.ndarray, axis: int) -> np.ndarray:

@@ -21,7 +21,7 @@ class Layer:
     labels: np.ndarray
     n_features: int
     layout: str  # how it was read, in words
-    load: Callable[[], Manifolds]
+    load: Callable[..., Manifolds]
 
     def as_cell(self, labelling: str | None) -> Cell:
         # Tables and xarray's objects, which alone name their axes, may already be in memory.
@@ -105,18 +105,26 @@ def _load_matrix(
     axis: int,
     labels: np.ndarray,
     request: Request,
+    groups: np.ndarray | None = None,
 ) -> Manifolds:
     values = load()
     if values.ndim != len(shape) or values.shape[axis] != len(labels):
         raise InputError(f"{title!r} has changed since its file was opened. Read it again.")
     if hasattr(values, "columns") and axis == 0:
-        return clean_manifolds(title, values.to_numpy(), labels, request, (values.index, values.columns))
-    return clean_manifolds(title, np.moveaxis(np.asarray(values), axis, 0), labels, request)
+        return clean_manifolds(
+            title, values.to_numpy(), labels, request, groups, (values.index, values.columns)
+        )
+    return clean_manifolds(title, np.moveaxis(np.asarray(values), axis, 0), labels, request, groups)
 
 
 def _load_cells(
-    title: str, load: Callable[[], Any], axis: int | None, labels: np.ndarray, request: Request
+    title: str,
+    load: Callable[[], Any],
+    axis: int | None,
+    labels: np.ndarray,
+    request: Request,
+    groups: np.ndarray | None = None,
 ) -> Manifolds:
     """The points lie along `axis` of each cell, or with None are the cells."""
     blocks = [cell[None] if axis is None else np.moveaxis(cell, axis, 0) for cell in load()]
-    return clean_manifolds(title, np.concatenate(blocks), labels, request)
+    return clean_manifolds(title, np.concatenate(blocks), labels, request, groups)

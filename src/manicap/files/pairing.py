@@ -1,7 +1,8 @@
 """Giving each matrix its labels, and saying what was read and what was not."""
 
 import logging
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 
@@ -27,7 +28,10 @@ def pair(
     labels_place, offered = labels_place or place, apart or variables
     found = {wanted: candidates(offered, wanted) for wanted in request.labels or [None]}
     all_labels = [each for some in found.values() for each in some]
-    others = [each for each in variables if each not in all_labels]
+    groups = candidates([*apart, *variables], request.groups) if request.groups else []
+    if request.groups and not groups:
+        raise not_found(place, variables, request.groups)
+    others = [each for each in variables if each not in all_labels + groups]
     matrices = [each for each in others if each.is_matrix and _is_chosen(each, request)]
     for wanted, some in found.items():
         if matrices and not some and (wanted or not any(matrix.parts for matrix in matrices)):
@@ -56,6 +60,9 @@ def pair(
                 raise InputError(matrix.question)
             if not fitted:
                 reasons[matrix] = _misfit(matrix, labels)
+            if groups and fitted:
+                own = values(nearest(place, groups, request.groups, matrix))
+                fitted = [replace(each, load=partial(each.load, groups=own)) for each in fitted]
             layers += fitted
         name = _labelling(some, wanted, len(found))
         cells += [each.as_cell(name) for each in layers]

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from manicap.data.cells import Cells
+from manicap.disk import Stamp
 from manicap.errors import InputError, check_choice
 from manicap.files import sources
 from manicap.files.formats import is_readable, labelled_arrays
+from manicap.files.guards import reading
 from manicap.files.pairing import pair
 from manicap.files.request import MISSING, Request
 
@@ -20,6 +22,7 @@ def read(
     source: Any,
     *,
     labels: Names = None,
+    groups: str | None = None,
     layers: Names = None,
     features: Names = None,
     ignore: Names = None,
@@ -36,6 +39,7 @@ def read(
             of them, or a DataArray or Dataset.
         labels: the columns, variables or coordinates that label the points, or a file that holds them, or
             both. By default "labels" or "label". With several, each layer is labelled in each way.
+        groups: the column or variable that gives each point's run or block.
         layers: the variables, sheets or files to measure, with * and ? as wildcards. By default all.
         features: the columns of a table that are features, likewise.
         ignore: the columns, variables or files to leave out, likewise.
@@ -50,6 +54,7 @@ def read(
     files = [_labels_file(name, path) for name in labels if is_readable(Path(name))]
     request = Request(
         labels=tuple(name for name in labels if not is_readable(Path(name))),
+        groups=groups or "",
         layers=_names(layers),
         features=_names(features),
         ignore=_names(ignore),
@@ -57,6 +62,9 @@ def read(
         missing=check_choice("treatment of missing values", missing, MISSING),
         decimal=None if decimal is None else check_choice("decimal mark", decimal, (".", ",")),
     )
+    with reading(path or Path()):
+        inside = sorted(path.iterdir()) if path and path.is_dir() else [path] if path else []
+        stamps = tuple(Stamp.of(file) for file in [*inside, *files] if file.is_file() and is_readable(file))
     if path:
         place, variables = path.name, sources.scan(path, request, skip=files)
     elif labelled_arrays.is_xarray(source):
@@ -71,7 +79,8 @@ def read(
     apart = [each for file in files for each in sources.scan_labels(file, request, alias or file.stem)]
     if len(files) > 1 and not request.labels:
         request = replace(request, labels=tuple(file.stem for file in files))
-    return pair(place, variables, request, ", ".join(file.name for file in files), apart)
+    cells = pair(place, variables, request, ", ".join(file.name for file in files), apart)
+    return Cells(replace(cell, stamps=stamps) for cell in cells.cells)
 
 
 def _names(names: Names) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ MISSING = ("error", "drop-rows", "drop-features")
 @dataclass(frozen=True)
 class Request:
     labels: tuple[str, ...] = ()
+    groups: str = ""
     layers: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
@@ -21,7 +22,8 @@ class Request:
     only_labels: bool = False  # the file holds no points, so every column is text
 
     def is_label(self, name: str) -> bool:
-        return folded(name) in (map(folded, self.labels) if self.labels else DEFAULT_LABELS)
+        names = (*(self.labels or DEFAULT_LABELS), *filter(None, [self.groups]))
+        return folded(name) in map(folded, names)
 
 
 def folded(name: str) -> str:

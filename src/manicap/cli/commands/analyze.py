@@ -31,6 +31,9 @@ def analyze(
         list[str] | None,
         _names("The columns or variables that label the points, or a file of labels. By default labels."),
     ] = None,
+    groups: Annotated[
+        str | None, _reading("NAME", "The column or variable that gives each point's run or block.")
+    ] = None,
     layers: Annotated[list[str] | None, _names("The variables, sheets or files to measure.")] = None,
     features: Annotated[list[str] | None, _names("The columns that are features, as in 'unit*'.")] = None,
     ignore: Annotated[list[str] | None, _names("Columns, variables or files to leave out.")] = None,
@@ -65,7 +68,7 @@ def analyze(
     """Measure the activations or recordings in a file, layer by layer."""
     given = {"labels": labels, "layers": layers, "features": features, "ignore": ignore}
     reading: dict[str, Any] = {option: ",".join(names) for option, names in given.items() if names}
-    reading |= {"point_axis": point_axis, "missing": missing, "decimal": decimal}
+    reading |= {"groups": groups, "point_axis": point_axis, "missing": missing, "decimal": decimal}
     results = manicap.analyze(
         manicap.read(file, **reading),
         measures=measures,

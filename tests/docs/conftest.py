@@ -1,0 +1,1 @@
+from support.guides import follow  # noqa: F401
