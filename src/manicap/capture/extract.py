@@ -30,6 +30,7 @@ def extract(
     inputs: Any,
     labels: Any = None,
     *,
+    groups: Any = None,
     layers: Any = None,
     reduce: Any = "flatten",
     time_axis: Any = None,
@@ -55,6 +56,7 @@ def extract(
             lengths, a Dataset or a DataLoader.
         labels: one per input, or the name or position of the field that holds them; by default a field
             called "label", or the last of a tuple. A dict of these gives several labellings from one pass.
+        groups: one per input, such as its speaker. Inputs of one group are not independent.
         layers: module paths, patterns such as "encoder.layers.*", and types. The default is "input", then
             every leaf module of a small model or the blocks of a large one. A second call is "name#2".
         reduce: "flatten"; "mean" or "center", over time or an image; "steps", for a cell per time step; or a
@@ -78,6 +80,7 @@ def extract(
         A read-only mapping, indexed by labelling (if `labels` is a dict), layer and step (with "steps").
     """
     model = plain_module(model)
+    lengths = None if lengths is False else lengths
     labellings = Labellings(labels)
     reduces = reductions_by_labelling(reduce, list(labellings.values))
     for name, option in {"time_axis": time_axis, "crop": crop, "steps": steps}.items():
@@ -121,7 +124,7 @@ def extract(
     return Cells(
         Cell(
             Key(name, recording.reduction.layer, step),
-            partial(cell.manifolds, values),
+            partial(cell.manifolds, values, groups),
             cell.n_bytes(n_inputs),
         )
         for name, values in labellings.values.items()

@@ -56,10 +56,11 @@ class Points:
     columns: slice
     n_features: int
 
-    def manifolds(self, labels: Any) -> Manifolds:
+    def manifolds(self, labels: Any, groups: Any) -> Manifolds:
         if isinstance(self.table, str):
             raise InputError(self.table)
-        manifolds = Manifolds(self.table.read(self.columns), labels)
+        manifolds = Manifolds(self.table.read(self.columns), labels, groups=groups, sampled="points")
+        manifolds.has_features = manifolds.n_features == self.n_features
         manifolds.n_features = self.n_features
         return manifolds
 

@@ -10,6 +10,7 @@ from manicap.tensors import Array, on_host, to_host
 
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence
 CARDS = ("cuda",)  # the kinds of torch device on which points are left
+_HALF_PRECISION_BITS = (8, 11)  # the significant bits of bfloat16 and of float16
 
 
 def as_generator(rng: Seed) -> np.random.Generator:
@@ -50,6 +51,22 @@ def _from_frame(frame: Any) -> np.ndarray:
         raise InputError(f"Points must be numbers, but these columns are not: {text}. Drop them first.")
     array = frame.to_numpy()
     return frame.to_numpy(float, na_value=np.nan) if array.dtype == object else array
+
+
+def relative_step(values: np.ndarray) -> float:
+    """The `eps` of bfloat16 or float16, if these nonzero values were rounded to one of them; or else 0.
+
+    Such values are often held in a wider type, as NumPy has no bfloat16, so the values themselves must
+    tell. They fit the narrow type's digits, and about half of them need its last one. Counts, and counts
+    over a time, need fewer digits, and whole numbers that the type holds exactly were never rounded.
+    """
+    fractions = np.frexp(values)[0]
+    for n_bits in _HALF_PRECISION_BITS:
+        digits = np.ldexp(fractions, n_bits)
+        counts = (values % 1 == 0).all() and np.abs(values).max() <= 2**n_bits
+        if (digits % 1 == 0).all() and (digits % 2).mean() > 1 / 3 and not counts:
+            return 2.0 ** (1 - n_bits)
+    return 0.0
 
 
 def is_card(device: Any) -> bool:

@@ -8,12 +8,14 @@ from typing import Any, NoReturn
 import numpy as np
 from array_api_compat import array_namespace
 
+from manicap.data.arrays import relative_step
 from manicap.errors import InputError
 from manicap.parallel import serial_blas, split, thread_map
 from manicap.solvers.factor import Factor, diagonals
 from manicap.tensors import Array, Device, beside, block_values, on_host, to_device, to_host, zeros
 
 MAX_GRAM_POINTS = 20_000
+MOST_ROUNDING = 1e-3  # the largest share of the variance that is ever put down to rounding
 _BLOCK_VALUES = 2**22  # 32 MB of doubles at a time, however wide the layer is
 _MOVED_WHOLE = 2**30  # bytes; more go to the device a block at a time
 
@@ -128,7 +130,7 @@ class Cloud:
     def _gram_and_floors(self, n_jobs: int | None) -> tuple[Array, np.ndarray]:
         def compute() -> tuple[Array, np.ndarray]:
             gram, variances = self._normalize(centered_gram(self, n_jobs))
-            return gram, np.minimum(self._rounding() / variances, 1e-3)
+            return gram, np.minimum(self.rounding() / variances, MOST_ROUNDING)
 
         return self.derive("gram", compute)
 
@@ -144,17 +146,20 @@ class Cloud:
         some = to_host(self.points[:, :: n_points // 8 + 1, :: n_features // 512 + 1]).astype(float)
         return np.abs(np.nan_to_num(some, posinf=0, neginf=0)).reshape(n_cells, -1)
 
-    def _rounding(self) -> np.ndarray:
-        """The squared length below which a direction may be only the rounding of the stored values.
+    def rounding(self) -> np.ndarray:
+        """For each cell, the squared length below which a direction may be only the rounding of its values.
 
         Low-rank data would otherwise look separable through that noise. The median keeps a few huge
-        features from hiding all the others.
+        features from hiding all the others, and zeros, as after a ReLU, are exact.
         """
-        xp = array_namespace(self.points)
-        if not xp.isdtype(self.points.dtype, "real floating"):
-            return np.zeros(self.shape[0])
-        step = float(xp.finfo(self.points.dtype).eps) * np.median(self._sample(), axis=1) / self.units
-        return self.shape[2] * step**2
+        xp, floors = array_namespace(self.points), np.zeros(self.shape[0])
+        if xp.isdtype(self.points.dtype, "real floating"):
+            for cell, sample in enumerate(self._sample()):
+                if len(values := sample[sample > 0]):
+                    step = max(float(xp.finfo(self.points.dtype).eps), relative_step(values))
+                    n_rounded = self.shape[2] * len(values) / len(sample)
+                    floors[cell] = n_rounded * (step * np.median(values) / self.units[cell]) ** 2
+        return floors
 
     def _raise_not_finite(self, cell: int) -> NoReturn:
         for rows in split(self.shape[1], _BLOCK_VALUES // self.shape[2]):
