@@ -15,7 +15,7 @@ from support.capture import LABELS, Net, assert_points, mlp, noise, sequences
 from torch import nn
 
 import manicap as mc
-from manicap.capture import spill, store
+from manicap.capture import store, tables
 
 
 @pytest.fixture
@@ -100,9 +100,9 @@ def test_the_default_folder_is_not_in_ram(monkeypatch, tmp_path):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     mounts = [SimpleNamespace(mountpoint="/", fstype="ext4")]
     monkeypatch.setattr(psutil, "disk_partitions", lambda all: mounts)
-    assert spill.spill_folder(None) == tmp_path
+    assert tables.spill_folder(None) == tmp_path
     mounts.append(SimpleNamespace(mountpoint=str(tmp_path.parent), fstype="tmpfs"))
-    assert not spill.spill_folder(None).is_relative_to(tmp_path.parent)
+    assert not tables.spill_folder(None).is_relative_to(tmp_path.parent)
 
 
 @pytest.mark.parametrize("memory", [0, 1e9])

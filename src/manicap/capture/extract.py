@@ -1,7 +1,6 @@
 """`extract`: a model and labelled inputs in, manifolds for each layer out."""
 
 from collections.abc import Callable
-from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -13,12 +12,13 @@ from manicap.capture.feed import Feed
 from manicap.capture.hooks import evaluating, plain_module
 from manicap.capture.labels import Labellings
 from manicap.capture.layers import INPUT, check_keys, named_modules
+from manicap.capture.points import Labelled
 from manicap.capture.probe import Findings, Runner, probe
 from manicap.capture.recorder import Recorder
 from manicap.capture.reduce import reductions_by_labelling
 from manicap.capture.store import Store
 from manicap.data.arrays import Seed, as_generator
-from manicap.data.cells import Cell, Cells, Key
+from manicap.data.cells import Cells, Key
 from manicap.data.devices import check_device
 from manicap.errors import InputError, check_count
 from manicap.parallel import thread_count
@@ -42,6 +42,8 @@ def extract(
     forward: Callable[..., Any] | None = None,
     memory: float = 1.5e9,
     spill_dir: str | Path | None = None,
+    keep_in: str | Path | None = None,
+    keep_features: bool = False,
     rng: Seed = 0,
     device: Any = "auto",
     n_jobs: int | None = None,
@@ -96,7 +98,7 @@ def extract(
     if batch_size is not None:
         check_count("batch_size", batch_size)
     thread_count(n_jobs)
-    store = Store(memory, spill_dir, check_device(device))
+    store = Store(memory, spill_dir, check_device(device), keep_in=keep_in, keep_features=keep_features)
 
     with evaluating(model, seed=int(as_generator(rng).integers(2**63))), store:
         source = records.read(inputs, n_labels=labellings.count, batch_axis=batch_axis)
@@ -111,7 +113,9 @@ def extract(
         del found  # it holds every layer's output for two inputs
 
         expected, n_inputs = source.count or labellings.count, 0
-        store.open(recorder.recordings, expected)
+        for recording in recorder.recordings:
+            recording.n_points = expected or 0
+        store.open(recorder.recordings)
         with progress("Running the model", expected) as advance:
             for rows, batch in feed.batches(batch_size):
                 recorder.record(rows, batch)
@@ -119,19 +123,20 @@ def extract(
                 advance(len(rows))
         labellings.finish(n_inputs)
         recorder.report()
-        points = store.finish(recorder.recordings, n_inputs, n_jobs)
-
-    return Cells(
-        Cell(
-            Key(name, recording.reduction.layer, step),
-            partial(cell.manifolds, values, groups),
-            cell.n_bytes(n_inputs),
+        for recording in recorder.recordings:
+            recording.n_points = n_inputs
+        points = store.finish(recorder.recordings, n_jobs)
+        groups = None if groups is None else list(groups)
+        return store.cells(
+            {name: Labelled(list(values), groups) for name, values in labellings.values.items()},
+            {
+                Key(name, recording.reduction.layer, step): cell
+                for name in labellings.values
+                for recording, cells in points.items()
+                if recording.reduction.how == reduces[name]
+                for step, cell in cells.items()
+            },
         )
-        for name, values in labellings.values.items()
-        for recording, cells in points.items()
-        if recording.reduction.how == reduces[name]
-        for step, cell in cells.items()
-    )
 
 
 def _probe(runner: Runner, source: records.Source, batch_axis: int | None, *, alone: bool) -> Findings:

@@ -1,15 +1,16 @@
 """Rows of features, on a card, in memory or on disk.
 
-Files are read and written in pieces rather than mapped, since mapped pages count as resident memory. They
-have no name, so the system removes them once they are closed, even if the process is killed.
+Files are read and written in pieces rather than mapped, since mapped pages count as resident memory.
 """
 
+import os
 import shutil
 import tempfile
 import threading
 import weakref
 from collections.abc import Sequence
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 import psutil
@@ -50,12 +51,19 @@ def _unwritable(folder: Path, error: OSError) -> InputError:
 
 
 class SpillFile:
-    """A temporary file that lasts until it is closed or no table needs it. Threads may share one."""
+    """A file of rows, which stays open until it is closed or no table needs it. Threads may share one.
 
-    def __init__(self, folder: Path) -> None:
+    Without a `name` it is temporary, and the system removes it even if the process is killed.
+    """
+
+    def __init__(self, folder: Path, name: str | None = None, mode: str = "w+b") -> None:
         self._folder = folder
+        self._file: IO[Any]
         try:
-            self._file = tempfile.TemporaryFile(prefix="manicap-", dir=folder, buffering=0)  # noqa: SIM115
+            if name is None:
+                self._file = tempfile.TemporaryFile(prefix="manicap-", dir=folder, buffering=0)  # noqa: SIM115
+            else:
+                self._file = (folder / name).open(mode, buffering=0)
         except OSError as error:
             raise _unwritable(folder, error) from error
         self._lock = threading.Lock()
@@ -77,10 +85,12 @@ class SpillFile:
         with self._lock:
             for row, start in zip(rows, starts, strict=True):
                 self._file.seek(start)
-                if self._file.readinto(row) != row.nbytes:
-                    raise OSError(
-                        f"A temporary file in {self._folder} is shorter than what was written to it."
-                    )
+                if self._file.readinto(row) != row.nbytes:  # type: ignore[attr-defined]
+                    raise OSError(f"A file in {self._folder} is shorter than what was written to it.")
+
+    def sync(self) -> None:
+        """Return once all that was written would survive a power cut."""
+        os.fsync(self._file.fileno())
 
 
 class MemoryTable:
@@ -97,20 +107,24 @@ class MemoryTable:
 
 
 class DiskTable:
-    """The same, in a file."""
+    """The same, in a file. `starts` says where each row begins."""
 
-    def __init__(self, file: SpillFile, dtype: np.dtype) -> None:
+    def __init__(self, file: SpillFile, dtype: np.dtype, starts: Sequence[int] = ()) -> None:
         self._file = file
-        self._dtype = dtype
-        self._starts: dict[int, int] = {}
+        self.dtype = dtype
+        self._starts = dict(enumerate(starts))
+
+    @property
+    def starts(self) -> list[int]:
+        return [self._starts[row] for row in range(len(self._starts))]
 
     def write(self, rows: list[int], values: Array) -> None:
-        start = self._file.append(to_host(values).astype(self._dtype, copy=False))
-        step = values.shape[1] * self._dtype.itemsize
+        start = self._file.append(to_host(values).astype(self.dtype, copy=False))
+        step = values.shape[1] * self.dtype.itemsize
         self._starts.update({row: start + index * step for index, row in enumerate(rows)})
 
     def read(self, columns: slice) -> np.ndarray:
-        values = np.empty((len(self._starts), columns.stop - columns.start), self._dtype)
-        skip = columns.start * self._dtype.itemsize
-        self._file.read_into(values, [self._starts[row] + skip for row in range(len(values))])
+        values = np.empty((len(self._starts), columns.stop - columns.start), self.dtype)
+        skip = columns.start * self.dtype.itemsize
+        self._file.read_into(values, [start + skip for start in self.starts])
         return values
