@@ -30,7 +30,7 @@ def refuse(*_, **__):
 def test_with_no_folder_to_write_in(define, monkeypatch):
     monkeypatch.setattr("numba.core.caching._CacheLocator.ensure_cache_path", refuse)
     add = define(1)
-    assert (add(1), add.stats.cache_path) == (2, None)
+    assert (add(1), add.compiled.stats.cache_path) == (2, None)
 
 
 def test_a_full_disk_leaves_no_older_code_in_use(define, monkeypatch):
@@ -46,6 +46,6 @@ def test_a_file_cut_short_is_written_again(define, tmp_path, suffix):
     define(1)(1)
     (path,) = tmp_path.rglob(f"*.{suffix}")
     path.write_bytes(path.read_bytes()[:30])
-    assert define(1)(1) == 2
+    assert [define(1)(1) for _ in range(2)] == [2, 2]
     add = define(1)
-    assert (add(1), sum(add.stats.cache_hits.values())) == (2, 1)
+    assert (add(1), sum(add.compiled.stats.cache_hits.values())) == (2, 1)

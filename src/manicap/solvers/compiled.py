@@ -1,17 +1,17 @@
 """Kernels: compiled on first use, once per install and not in silence, or swapped for their GPU forms."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import wraps
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial, update_wrapper, wraps
 from importlib import import_module
 from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
 
+from manicap.parallel import check_stopping
 from manicap.tensors import on_host
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -20,29 +20,40 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
 
 
-class _Cache(FunctionCache):
-    """numba's own cache fails the call if the disk is full or one of its files is cut short."""
+_compile = partial(numba.njit, no_cfunc_wrapper=True, **_OPTIONS)
 
-    @contextmanager
-    def _guard_against_spurious_io_errors(self) -> Iterator[None]:
+
+class _Kernel:
+    """A function that is compiled on first use, and kept on disk if there is anywhere to keep it.
+
+    Only Python can call it. It cannot be interrupted, so a long job must call it many times.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        update_wrapper(self, function)
+        self._function = function
         try:
-            yield
-        except (OSError, EOFError, UnpicklingError):
-            with suppress(OSError):
-                self.flush()  # the index may point to older code that could not be replaced
+            self.compiled = _compile(function, cache=True)
+        except RuntimeError:  # neither the install nor the user's cache folder can be written
+            self.compiled = _compile(function)
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        check_stopping()
+        try:
+            return self.compiled(*arguments, **options)
+        except (OSError, EOFError, UnpicklingError):  # the disk is full, or a cached file is cut short
+            # The cache's index may now point to damaged or older code. `recompile` empties it.
+            with suppress(OSError, RuntimeError):
+                _compile(self._function, cache=True).recompile()
+            self.compiled = _compile(self._function)
+        return self.compiled(*arguments, **options)
 
 
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compile on first use, and keep the result on disk if there is anywhere to keep it."""
-    compiled = numba.njit(function, no_cfunc_wrapper=True, **_OPTIONS)
-    with suppress(RuntimeError):  # neither the install nor the user's cache folder can be written
-        compiled._cache = _Cache(function)
-    return compiled
-
+kernel: Any = _Kernel
 
 # A part of a kernel. Python cannot call it, which shortens compilation. Each kernel inlines its own copy:
 # a shared one would round differently depending on which kernel was compiled or loaded first.
-part: Any = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+part: Any = _compile(forceinline=True, no_cpython_wrapper=True)
 
 
 class _Announcer(event.Listener):
@@ -69,6 +80,7 @@ def has_gpu_form(function: Function) -> Function:
 
     @wraps(function)
     def either(first: Any, *rest: Any) -> Any:
+        check_stopping()
         return (function if on_host(first) else getattr(import_module(twin), function.__name__))(first, *rest)
 
     return cast(Function, either)
