@@ -31,12 +31,19 @@ def to_device(array: Array, device: Device) -> Array:
     if isinstance(device, str):
         return to_host(array)
     if not on_host(array):
-        return array.to(device)
+        return indexable(array.to(device))
     import torch
 
     # torch takes neither negative strides nor the other byte order.
     dtype = float if array.dtype.itemsize > 8 else array.dtype.newbyteorder("=")
-    return torch.tensor(np.ascontiguousarray(array, dtype), device=device)
+    return indexable(torch.tensor(np.ascontiguousarray(array, dtype), device=device))
+
+
+def indexable(tensor: Array) -> Array:
+    """The tensor in a type that CUDA can index and compare, which unsigned types past one byte are not."""
+    if tensor.is_signed() or tensor.element_size() == 1:
+        return tensor
+    return tensor.int() if tensor.element_size() == 2 else tensor.double()
 
 
 def beside(array: Array, other: Array) -> Array:

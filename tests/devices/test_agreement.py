@@ -199,6 +199,7 @@ def test_auto_wakes_a_card_only_for_work_that_repays_it_and_fits(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(devices, "named_device", lambda name: name)
     monkeypatch.setattr(devices, "free_bytes", lambda _: 8e9)
+    monkeypatch.setattr(devices, "_trusted", {"cuda": True})
     small, large, huge = (devices.Cost(*cost) for cost in [(0.5, 1e8), (100, 1e9), (100, 2e10)])
     assert [devices.choose_device("auto", None, cost) for cost in (small, large, huge)] == [
         "cpu",
