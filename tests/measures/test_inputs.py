@@ -12,7 +12,7 @@ import torch
 import manicap as mc
 
 CAPACITIES = [mc.capacity, mc.meanfield, mc.empirical_capacity]
-MEASURES = [*CAPACITIES, mc.total_dimension, mc.probe, mc.pairwise_capacity]
+MEASURES = [*CAPACITIES, mc.total_dimension, mc.probe, mc.pairwise_capacity, mc.few_shot, mc.collapse]
 
 
 def clustered(sizes, n_features, spread=1.0):
@@ -59,15 +59,19 @@ def test_the_form_of_the_data_moves_no_capacity(change, plain, device):
         assert found.capacity == pytest.approx(expected.capacity, rel=0.03, abs=3 * combined)
 
 
+def contents(result):
+    if isinstance(result, pd.DataFrame):
+        return result.to_numpy()
+    return vars(result) | {"replicates": {name: each.pack() for name, each in result.replicates.items()}}
+
+
 @pytest.mark.parametrize("measure", MEASURES)
 def test_threads_change_no_bit_and_nothing_global_is_touched(measure):
     points, labels = clustered([100] * 6, 700, spread=3)
     before, state = points.copy(), np.random.get_state()[1].copy()  # noqa: NPY002
     options = {mc.empirical_capacity: {"n_dichotomies": 5}, mc.pairwise_capacity: {"n_draws": 9}}
     one, two = (measure(mc.Manifolds(points, labels), n_jobs=n, **options.get(measure, {})) for n in (1, 2))
-    np.testing.assert_equal(
-        *((r.to_numpy() if measure is mc.pairwise_capacity else vars(r)) for r in (one, two))
-    )
+    np.testing.assert_equal(contents(one), contents(two))
     assert (points == before).all() and (np.random.get_state()[1] == state).all()  # noqa: NPY002
 
 
