@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from numbers import Integral
 
-_BRINGS = {"speech": ("torch",), "demo": ("torch", "speech")}
+_BRINGS = {"speech": ("torch",), "models": ("torch",), "demo": ("torch", "speech")}
 
 
 class ManicapError(Exception):

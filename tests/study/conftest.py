@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from manicap import Results
-from manicap.study.plan import MEASURES
+from manicap.measures import registry
 
 
 @pytest.fixture(autouse=True)
@@ -17,13 +17,13 @@ def before_measure(monkeypatch):
     """`before_measure(name, hook)` calls `hook(stack)` each time that a study runs that measure."""
 
     def install(name, hook):
-        measure = MEASURES[name]
+        measure = registry.registered()[name]
 
         def function(stack, **options):
             hook(stack)
             return measure.function(stack, **options)
 
-        monkeypatch.setitem(MEASURES, name, replace(measure, function=function))
+        monkeypatch.setitem(registry._registered, name, replace(measure, function=function))
 
     return install
 
@@ -32,6 +32,6 @@ def before_measure(monkeypatch):
 def calls(before_measure):
     """The names of the measures that have been run."""
     names = []
-    for name in list(MEASURES):
+    for name in registry.registered():
         before_measure(name, lambda _, name=name: names.append(name))
     return names

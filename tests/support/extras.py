@@ -5,7 +5,8 @@ from importlib.util import find_spec
 
 import pytest
 
-OF_EXTRAS = "torch accelerate psutil soundfile soxr transformers jiwer espeakng_loader distributed pyarrow pynwb conllu lightning timm"
+OF_EXTRAS = """torch accelerate psutil soundfile soxr transformers jiwer espeakng_loader distributed pyarrow
+pynwb conllu lightning timm"""
 ABSENT = [name for name in OF_EXTRAS.split() if not find_spec(name)]
 # As Python, manicap and pandas say it.
 WANTED = re.compile(r"(?:No module named '|This needs |tried using: ')(\w+)")

@@ -4,24 +4,51 @@ import importlib
 import logging
 import pkgutil
 import sys
-from contextlib import suppress
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
+from typing import Annotated, Any
 
 import typer
 
 import manicap
 from manicap.cli import commands
+from manicap.cli.options import signature_of
 from manicap.cli.output import write
 from manicap.errors import InputError, ManicapError, needs_extra
 
 _INTERRUPTED = 130  # as a shell gives it, and as typer does
 # What each command needs with its default options.
-_EXTRAS = {"cost": "speech", "demo": "demo", "reproduce": "demo", "speech": "speech", "train": "speech"}
+_EXTRAS = {
+    "cost": "speech",
+    "demo": "demo",
+    "reproduce": "demo",
+    "speech": "speech",
+    "train": "speech",
+    "text": "models",
+    "images": "models",
+}
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for module in pkgutil.iter_modules(commands.__path__):
-    command = getattr(importlib.import_module(f"{commands.__name__}.{module.name}"), module.name)
-    app.command()(needs_extra(_EXTRAS[module.name])(command) if module.name in _EXTRAS else command)
+
+def build_app(arguments: Sequence[str]) -> typer.Typer:
+    """The program, with the whole list of options for any command that is among the `arguments`."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_root)
+    for module in pkgutil.iter_modules(commands.__path__):
+        app.command(module.name)(_command(module.name, whole=module.name in arguments))
+    return app
+
+
+def _command(name: str, *, whole: bool) -> Callable[..., None]:
+    function = getattr(importlib.import_module(f"{commands.__name__}.{name}"), name)
+
+    def command(**options: Any) -> None:
+        with needs_extra(_EXTRAS[name]) if name in _EXTRAS else nullcontext():
+            function(**options)
+
+    signature = signature_of(function, whole=whole)
+    command.__annotations__ = {each.name: each.annotation for each in signature.parameters.values()}
+    command.__doc__, command.__signature__ = function.__doc__, signature  # type: ignore[attr-defined]
+    return command
 
 
 def _print_version(wanted: bool) -> None:
@@ -30,7 +57,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
@@ -60,10 +86,13 @@ def main(arguments: list[str] | None = None) -> None:
     logger.setLevel(logging.INFO)
     _notices.last = ""
     try:
-        app(arguments, prog_name="manicap")
+        build_app(sys.argv[1:] if arguments is None else arguments)(arguments, prog_name="manicap")
     except (ManicapError, OSError) as error:
         logger.error("Error: %s", _described(error))
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except KeyboardInterrupt:  # while the command was still being imported
+        logger.error("Stopped.")
+        sys.exit(_INTERRUPTED)
     except SystemExit as end:
         # Work that can resume has already said so.
         if end.code == _INTERRUPTED and not _notices.last.startswith("Stopped"):

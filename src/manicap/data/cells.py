@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +25,7 @@ class Cell:
     n_bytes: int = 0  # the memory that loading takes, if known, so that a study loads few large cells at once
     portable: bool = False  # whether `load` is small to pickle, so that a cluster's workers may call it
     stamps: tuple[Stamp, ...] = ()  # of the files that its points and labels come from, when first read
+    settings: Mapping[str, Any] = field(default_factory=dict)  # for the results, such as "step_unit"
 
 
 class Cells(Mapping[Any, Any]):
@@ -92,10 +93,10 @@ class Cells(Mapping[Any, Any]):
 
     def __repr__(self) -> str:
         lines = [f"Cells({len(self.cells):,})"]
-        for field in self._fields:
-            values = [repr(value) for value in dict.fromkeys(c.key.get(field) for c in self.cells)]
+        for name in self._fields:
+            values = [repr(value) for value in dict.fromkeys(c.key.get(name) for c in self.cells)]
             shown = values if len(values) <= 16 else [*values[:8], f"... ({len(values)} in all)", values[-1]]
-            lines.append(f"  {field}: {', '.join(shown)}")
+            lines.append(f"  {name}: {', '.join(shown)}")
         return "\n".join(lines)
 
 

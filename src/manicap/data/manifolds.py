@@ -177,6 +177,18 @@ class Manifolds(Labelling):
         """Other features of the same points, with their labels and groups."""
         return Manifolds(points, self.labels, groups=self.groups, sampled=self.sampled)
 
+    def in_memory(self) -> Self:
+        """The same manifolds, with a copy of points that were mapped from a file."""
+        other = copy.copy(self)
+        other.points, other._clouds = as_points(np.array(self.points)), None
+        return other
+
+    def with_sampled(self, sampled: tuple[str, ...]) -> Self:
+        """The same manifolds, with intervals that cover other sources of noise."""
+        other = copy.copy(self)
+        other.sampled = sampled
+        return other
+
     def project(self, n_features: int, *, rng: Seed = 0) -> "Manifolds":
         """A Gaussian random projection, as in the paper. No measure needs it. Narrower points are kept."""
         if check_count("n_features", n_features) >= self.n_features:

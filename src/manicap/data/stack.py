@@ -9,7 +9,7 @@ from array_api_compat import array_namespace
 
 from manicap.data.arrays import Seed, as_generator
 from manicap.data.cloud import Cloud
-from manicap.data.devices import Cost, Size, choose_device
+from manicap.data.devices import Cost, Size, choose_device, with_fallback
 from manicap.data.labelling import Labelling
 from manicap.data.manifolds import Manifolds
 from manicap.errors import InputError
@@ -60,6 +60,26 @@ class Stack(Labelling):
             )
         size = Size(manifolds.n_manifolds, *manifolds.points.shape)
         return cls.on(choose_device(device, manifolds.points, cost(size)), [manifolds])
+
+    @classmethod
+    def measure(
+        cls,
+        function: Callable[..., list[Any]],
+        manifolds: Manifolds,
+        device: Any,
+        cost: Callable[[Size], Cost],
+        **options: Any,
+    ) -> Any:
+        """A measure's result for what a user gave it, on the device that suits a job of that `cost`."""
+        if not isinstance(manifolds, Manifolds):
+            raise InputError(
+                f"A measure takes Manifolds, not a {type(manifolds).__name__}. Pass Manifolds(points, "
+                "labels) or Manifolds.from_arrays(arrays); for several layers, use analyze."
+            )
+        chosen = choose_device(
+            device, manifolds.points, cost(Size(manifolds.n_manifolds, *manifolds.points.shape))
+        )
+        return with_fallback(device, chosen, lambda where: function(cls.on(where, [manifolds]), **options)[0])
 
     @property
     def n_cells(self) -> int:

@@ -28,6 +28,8 @@ class Option:
     check : callable, optional
         Turns what a user gave, in Python or as the command's text, into a value that JSON can hold, or
         raises InputError.
+    flag : str
+        The command's spelling, if it does not follow from `name`.
     """
 
     name: str
@@ -36,6 +38,7 @@ class Option:
     help: str
     least: int | None = None
     check: Callable[[Any], Any] | None = None
+    flag: str = ""
 
     def checked(self, value: Any) -> Any:
         if value is None:
@@ -91,6 +94,10 @@ class Value:
     ceiling: float | None = None
     whole: bool = False
 
+    @property
+    def may_have_interval(self) -> bool:
+        return not self.whole and self.role != "detail"
+
 
 @dataclass(frozen=True)
 class Table:
@@ -106,6 +113,10 @@ class Table:
         Takes the measure's result, and gives tuples of the index and then the columns.
     each_repeat : bool
         Whether every repeat keeps its own rows. Otherwise those of one index are averaged.
+    unordered : bool
+        Whether the parts of the index may come in any order, as the two labels of a pair do.
+    of_control : bool
+        Whether the shuffled control has rows too.
     """
 
     name: str
@@ -113,6 +124,8 @@ class Table:
     columns: tuple[str, ...]
     rows: Callable[[Any], Iterable[Sequence[Any]]]
     each_repeat: bool = False
+    unordered: bool = False
+    of_control: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,6 +171,17 @@ class Measure:
     uses_labels: bool = True
     reads_points: bool = False
     null: Callable[..., Any] | None = None
+    method: str = ""
+    references: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Description:
+    """What `Results` keeps of a measure, so that they can be read and reported where it is not installed."""
+
+    name: str
+    version: int
+    values: tuple[Value, ...]
     method: str = ""
     references: tuple[str, ...] = ()
 

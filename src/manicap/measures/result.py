@@ -36,7 +36,10 @@ class Result:
         value = getattr(self, name)
         if name not in self.replicates:
             return math.nan, math.nan
-        low, high = self.replicates[name].interval(value, self.ceilings.get(name, math.inf))
+        # In the precision that a study stores, so that its table has these very numbers.
+        low, high = Replicates.unpack(self.replicates[name].pack()).interval(
+            value, self.ceilings.get(name, math.inf)
+        )
         return float(low), float(high)
 
     def _shown(self) -> dict[str, Any]:

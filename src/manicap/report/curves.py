@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from manicap.report.chart import BAR_WIDTH, COLORS, GREY, MARKERS, Axis, Chart, Lines, Series, shades
-from manicap.report.groups import CELL_KEYS, TITLES, Group
+from manicap.report.groups import CAPACITIES, CELL_KEYS, TITLES, Group
 from manicap.report.uncertainty import critical_value
-from manicap.study.tables import CAPACITIES
 
 CONTROL = "Shuffled labels"
 FLOOR = "Floor, 2/M"

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any
 from manicap.errors import InputError, check_choice
 from manicap.report.chart import Chart
 from manicap.report.curves import curve_charts
-from manicap.report.groups import CELL_KEYS, TITLES, Group, Runs, gather
+from manicap.report.groups import CAPACITIES, CELL_KEYS, GEOMETRY, TITLES, Group, Runs, gather
 from manicap.report.heatmaps import heat_map_charts
 from manicap.report.theory import theory_charts
-from manicap.study.tables import CAPACITIES, GEOMETRY
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

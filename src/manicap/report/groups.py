@@ -11,9 +11,13 @@ import pandas as pd
 from manicap.errors import InputError
 from manicap.report.uncertainty import critical_value
 from manicap.study.results import Results
-from manicap.study.tables import CELL, KEYS, SCORES
 from manicap.wording import abridged
 
+CELL = ("manifolds", "layer", "step", "epoch")
+KEYS = (*CELL, "control")
+CAPACITIES = ("capacity", "meanfield_capacity", "empirical_capacity")
+SCORES = (*CAPACITIES, "probe_accuracy")
+GEOMETRY = ("radius", "dimension", "center_correlation")
 Runs = Results | Mapping[str, Results]
 
 TITLES = {

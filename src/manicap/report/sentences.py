@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from manicap.report.caveats import caveats
-from manicap.report.groups import CELL_KEYS, TITLES, Group, Runs, gather
+from manicap.report.groups import CAPACITIES, CELL_KEYS, GEOMETRY, SCORES, TITLES, Group, Runs, gather
 from manicap.report.uncertainty import Change, compare, critical_value, with_labelling_noise
 from manicap.report.wording import count, listed, number, times
-from manicap.study.tables import CAPACITIES, GEOMETRY, SCORES
 
 # Without repeats, centre correlation has no error to judge by. A smaller change is no explanation.
 _LEAST_RELATIVE_CHANGE = 0.1

@@ -57,26 +57,80 @@ class Replicates:
     def __getitem__(self, cells: Any) -> Self:
         return type(self)(self.deviations[cells], self.freedom[cells], self.draws[cells])
 
+    def __setitem__(self, cells: Any, other: "Replicates") -> None:
+        self.deviations[cells], self.freedom[cells] = other.deviations, other.freedom
+        self.draws[cells] = other.draws
+
     def __sub__(self, other: Self) -> Self:
         """The replicates of the ratio of two values."""
-        # A source that one value lacks takes its degrees of freedom from the other.
-        ours, theirs = (np.where(each.freedom > 0, each.freedom, np.inf) for each in (self, other))
-        return type(self)(
-            self.deviations - other.deviations, np.minimum(ours, theirs), self.draws + other.draws
-        )
+        variances = np.stack([np.vecdot(each.deviations, each.deviations) for each in (self, other)], axis=-1)
+        freedom = np.stack([self.freedom, other.freedom], axis=-1)
+        # Deviations in the same folds are one sample of differences, and others are two samples.
+        paired = ((self.deviations != 0) & (other.deviations != 0)).any(axis=-1) | ~variances.any(axis=-1)
+        joint = np.where(paired, freedom.min(axis=-1), _satterthwaite(variances, freedom))
+        return type(self)(self.deviations - other.deviations, joint, self.draws + other.draws)
 
     def spread(self) -> tuple[np.ndarray, np.ndarray]:
-        """The standard deviation of the logarithm, and its degrees of freedom by Satterthwaite's rule."""
+        """The standard deviation of the logarithm, and its degrees of freedom."""
         variances = np.vecdot(self.deviations, self.deviations)
-        total = variances.sum(axis=-1) + self.draws
-        with np.errstate(divide="ignore", invalid="ignore"):
-            doubt = np.where(variances > 0, variances**2 / self.freedom, 0).sum(axis=-1)
-            return np.sqrt(total), np.where(doubt > 0, total**2 / doubt, np.inf)
+        return np.sqrt(variances.sum(axis=-1) + self.draws), _satterthwaite(
+            variances, self.freedom, self.draws
+        )
 
     def interval(self, value: Any, ceiling: float = np.inf) -> tuple[np.ndarray, np.ndarray]:
         """The ends of the 95% interval about `value`, which is positive and at most `ceiling`."""
         low, high = interval(value, *self.spread())
         return low, np.minimum(high, ceiling)
+
+
+def scatter(values: np.ndarray, numbers: np.ndarray) -> Replicates:
+    """The replicates of the mean of independent `values`. Equal `numbers` pair them with another mean's."""
+    if len(values) < 2:
+        return Replicates.unknown()
+    deviations, freedom = np.zeros((len(SOURCES), N_FOLDS)), np.zeros(len(SOURCES))
+    folds = numbers % N_FOLDS
+    counts, n = np.bincount(folds), len(values)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # Without folds that hold several values, the divisor is the usual n (n − 1).
+        deviations[-1] = np.bincount(folds, values / values.mean() - 1, N_FOLDS) / np.sqrt(
+            n**2 - counts @ counts
+        )
+    freedom[-1] = np.count_nonzero(counts) - 1
+    return Replicates(deviations, freedom, np.zeros(()))
+
+
+def mean_of_repeats(
+    values: np.ndarray, each: Replicates, numbers: np.ndarray, shares: np.ndarray, is_sampled: np.ndarray
+) -> Replicates:
+    """The replicates of the mean of `values`, which were measured on overlapping samples of the same data.
+
+    For each source, a sample holds one of the `shares` of the data. That share of its variance belongs to the
+    data, so no number of repeats removes it (Hoeffding 1948), and it counts if the source `is_sampled`. The
+    rest belongs to the choice of the sample, and averages out.
+    """
+    n = len(values)
+    # Each repeat dealt its own folds, so this sum has the mean of their variances.
+    deviations = each.deviations.sum(axis=0) / np.sqrt(n)
+    variances, draws = np.vecdot(deviations, deviations), each.draws.mean() / n
+    deviations *= np.sqrt(shares * is_sampled + (1 - shares) / n)[:, None]
+    freedom = each.freedom.min(axis=0)
+    if n > 1:
+        # Repeats scatter by more than those sources explain if they also differ in their manifolds.
+        seen = scatter(values, numbers)
+        explained, variance = variances @ (1 - shares) / n + draws, np.sum(seen.deviations**2)
+        if variance > explained:
+            deviations[-1], freedom[-1] = (
+                seen.deviations[-1] * np.sqrt(1 - explained / variance),
+                seen.freedom[-1],
+            )
+    return Replicates(deviations, freedom, draws)
+
+
+def _satterthwaite(variances: np.ndarray, freedom: np.ndarray, known: Any = 0.0) -> np.ndarray:
+    """The degrees of freedom of a sum of estimated variances, along the last axis, and a known one."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        doubt = np.where(variances > 0, variances**2 / freedom, 0).sum(axis=-1)
+        return np.where(doubt > 0, (variances.sum(axis=-1) + known) ** 2 / doubt, np.inf)
 
 
 def interval(value: Any, deviation: Any, freedom: Any) -> tuple[np.ndarray, np.ndarray]:

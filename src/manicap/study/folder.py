@@ -1,24 +1,21 @@
 """A results folder: one writer at a time, whole files only, and nothing overwritten."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from manicap.disk import encoded, write_atomically
+from manicap.disk import encoded
 from manicap.errors import InputError
 
 MANIFEST = "manicap.json"
 TABLE = "results.csv"
-PER_MANIFOLD = "per_manifold.csv"
-CURVES = "curves.csv"
 REPORT = "report.html"
 FINISHED_CELLS = "finished-cells"
-# The manifest marks the others as ours, so it is the first to come and the last to go.
-_FILES = (MANIFEST, TABLE, PER_MANIFOLD, CURVES, REPORT)
+_FILES = (MANIFEST, TABLE, REPORT)
 
 logger = logging.getLogger("manicap")
 
@@ -26,7 +23,7 @@ logger = logging.getLogger("manicap")
 def named(path: str | Path) -> Path:
     """The results folder that a user means, who may have named one of its files."""
     path = Path(path).expanduser()
-    return path.parent if path.name in _FILES else path
+    return path.parent if path.name in _FILES or (path.suffix == ".csv" and path.is_file()) else path
 
 
 @contextmanager
@@ -56,15 +53,18 @@ def claimed(folder: str | Path) -> Iterator[Path]:
         lock.release()
 
 
-def write_results(folder: Path, texts: Mapping[str, str]) -> None:
-    """Write these files in a claimed folder. Results that differ from them move to earlier/N first."""
-    present = [name for name in _FILES if (folder / name).exists()]
-    if any((folder / name).read_bytes() != encoded(texts.get(name, "")) for name in set(present) - {REPORT}):
-        earlier = next(path for n in count(1) if not (path := folder / "earlier" / str(n)).exists())
-        earlier.mkdir(parents=True)
-        for name in reversed(present):
+def differs(folder: Path, texts: Mapping[str, str]) -> bool:
+    """Whether writing these files would change one that is there."""
+    paths = {folder / name: text for name, text in texts.items()}
+    return any(path.exists() and path.read_bytes() != encoded(text) for path, text in paths.items())
+
+
+def set_aside(folder: Path, tables: Iterable[str]) -> None:
+    """Move the results in a claimed folder, with the files of these further `tables`, to earlier/N."""
+    earlier = next(path for n in count(1) if not (path := folder / "earlier" / str(n)).exists())
+    earlier.mkdir(parents=True)
+    # The manifest marks the others as ours, so it is the last to go.
+    for name in [*tables, *reversed(_FILES)]:
+        if (folder / name).exists():
             (folder / name).rename(earlier / name)
-        logger.warning("%s held other results. They are now in %s.", folder, earlier)
-    for name in _FILES:
-        if name in texts:
-            write_atomically(folder / name, texts[name], durable=True)
+    logger.warning("%s held other results. They are now in %s.", folder, earlier)

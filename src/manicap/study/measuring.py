@@ -1,4 +1,4 @@
-"""The measurements of a study: which samples a cell has, and each measure on a stack of them."""
+"""The measurements of a study: each measure on a stack of samples, as plain values that can be saved."""
 
 import json
 import logging
@@ -8,56 +8,66 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from manicap.data.manifolds import Manifolds
 from manicap.data.stack import Stack
-from manicap.errors import ManicapError
-from manicap.measures.meanfield import PER_MANIFOLD
-from manicap.study.plan import MEASURES, Plan
-from manicap.study.tables import Row, plain
+from manicap.errors import InputError, ManicapError
+from manicap.measures.declaration import Measure
+from manicap.study.plan import Plan
+from manicap.study.tables import array_to_text, plain
 
-Found: TypeAlias = Row | str  # a measurement as plain values, or why there is none
+PERMUTED = "permuted"
 
 logger = logging.getLogger("manicap")
 
 
 class Task(NamedTuple):
-    """One measure on one sample."""
+    """One measure on one sample, its labels true ("none"), "shuffled", or `PERMUTED` many times."""
 
     measure: str
     control: str
     repeat: int
 
     @classmethod
-    def of(cls, measure: str, control: str, repeat: int) -> "Task":
-        return cls(measure, control if MEASURES[measure].uses_labels else "none", repeat)
+    def of(cls, measure: Measure, control: str, repeat: int) -> "Task":
+        return cls(measure.name, control if measure.uses_labels else "none", repeat)
 
     def entry(self, plan: Plan) -> str:
         """Its name among saved measurements."""
-        return json.dumps([self.measure, self.control, plan.options(self.measure, self.repeat)])
+        measure = plan.measure(self.measure)
+        labels = plan.n_permutations if self.control == PERMUTED else self.control
+        return json.dumps([self.measure, measure.version, labels, plan.keywords(measure, self.repeat)])
 
 
-def samples(manifolds: Manifolds, plan: Plan, notices: list[str]) -> Iterator[Manifolds]:
-    """The rows chosen depend only on the labels and the seed, so every layer gets the same ones."""
-    if not plan.subsamples:
-        yield manifolds
-        return
-    eligible = manifolds.sizes[manifolds.sizes >= (plan.n_points or 1)]
-    if n_small := manifolds.n_manifolds - len(eligible):
-        notices.append(
-            f"Left out {n_small} of the {manifolds.n_manifolds} manifolds, for having fewer than "
-            f"{plan.n_points} points."
-        )
-    for repeat in range(plan.repeats):
-        sample = manifolds.subsample(
-            n_manifolds=plan.n_manifolds, n_points=plan.n_points, rng=plan.seed(repeat)
-        )
-        yield sample
-        if plan.repeats > 1 and sample.n_points == eligible.sum():
-            notices.append(
-                f"A sample takes all {sample.n_points:,} points, so there is nothing to resample: "
-                "they were measured once. For error bars, ask for fewer points or manifolds."
+def tasks_of(plan: Plan, repeat: int) -> list[Task]:
+    """Everything that is measured on one sample."""
+    tasks = [Task.of(measure, control, repeat) for control in plan.controls for measure in plan.measures]
+    # Samples of one cell overlap, so permuting each by itself would make their mean look too steady.
+    if plan.n_permutations and repeat == 0:
+        tasks.append(Task(next(measure.name for measure in plan.measures if measure.null), PERMUTED, 0))
+    return list(dict.fromkeys(tasks))
+
+
+class Failure(NamedTuple):
+    """Why there is no measurement, as the `error` column gives it."""
+
+    message: str
+    of_input: bool  # if so, it would fail on any device
+
+    @classmethod
+    def of(cls, error: Exception) -> "Failure":
+        if isinstance(error, ManicapError):
+            return cls(str(error), isinstance(error, InputError))
+        logger.debug("A cell failed.", exc_info=error)
+        if isinstance(error, MemoryError):
+            return cls("There was not enough memory. Use fewer threads (n_jobs) or points (n_points).", False)
+        if type(error).__name__ == "OutOfMemoryError":  # torch's, which may not be installed
+            return cls(
+                "The GPU has not enough memory. Use the device cpu, or fewer points (n_points).", False
             )
-            return
+        return cls(f"{type(error).__name__}: {error}", False)
+
+
+Measurement: TypeAlias = dict[str, Any]
+Found: TypeAlias = Measurement | Failure
 
 
 def measure(
@@ -67,48 +77,55 @@ def measure(
     # A constant cell, as a sweep's first step often is, would otherwise have each measure halve the stack.
     parts = [(cells, stack.take(cells)) for cells in stack.sound_parts()]
     for task in tasks:
-        options = plan.options(task.measure, task.repeat)
-        function = partial(MEASURES[task.measure].function, **options, n_jobs=n_jobs)
         found: dict[int, Found] = {}
         for cells, part in parts:
-            labelled = part if task.control == "none" else part.shuffled(rng=plan.seed(task.repeat))
-            found.update(zip(cells, _sparing_the_rest(function, labelled, task.measure), strict=True))
+            found.update(zip(cells, _sparing_the_rest(partial(_run, task, plan, n_jobs), part), strict=True))
         yield task, [found[cell] for cell in range(stack.n_cells)]
 
 
-def _sparing_the_rest(function: Callable[[Stack], list[Any]], stack: Stack, name: str) -> list[Found]:
+def _sparing_the_rest(run: Callable[[Stack], list[Any]], stack: Stack) -> list[Found]:
     """Whatever goes wrong in one cell must not cost the others, so a stack that fails is halved."""
     try:
-        return [_plain_result(name, result) for result in function(stack)]
+        return run(stack)
     except Exception as error:
         if stack.n_cells == 1:
-            return [describe(error)]
+            return [Failure.of(error)]
         logger.debug("A stack of %s cells failed: %r", stack.n_cells, error)
     halves = np.array_split(np.arange(stack.n_cells), 2)
-    return [found for half in halves for found in _sparing_the_rest(function, stack.take(half), name)]
+    return [found for half in halves for found in _sparing_the_rest(run, stack.take(half))]
 
 
-def _plain_result(name: str, result: Any) -> Row:
+def _run(task: Task, plan: Plan, n_jobs: int | None, stack: Stack) -> list[Measurement]:
+    measure, seed = plan.measure(task.measure), plan.seed(task.repeat)
+    keywords = plan.keywords(measure, task.repeat) | {"n_jobs": n_jobs}
+    where = {"device": str(stack.cloud.device)}
+    if task.control == PERMUTED and measure.null:
+        permuted = stack.permuted_codes([np.random.default_rng([seed, 2])] * plan.n_permutations)
+        nulls = measure.null(stack, np.vstack([stack.codes, permuted]), **keywords)
+        return [where | {"null": array_to_text(values)} for values in nulls]
+    results = measure.function(stack if task.control == "none" else stack.shuffled(rng=seed), **keywords)
+    return [where | _as_measurement(measure, task.control, result) for result in results]
+
+
+def _as_measurement(measure: Measure, control: str, result: Any) -> Measurement:
     """A measure's result as plain values, which are the same whether or not they have been saved since."""
-    curve = []
-    if hasattr(result, "separable_fractions"):
-        curve = list(zip(result.dimensions.tolist(), result.separable_fractions.tolist(), strict=True))
-    rows = getattr(result, "rows", ())
+    values, replicates = {}, {}
+    for value in measure.values:
+        attribute = value.attribute or value.column
+        values[value.column] = getattr(result, attribute)
+        if value.error:
+            values[f"{value.column}_se"] = getattr(result, value.error)
+        if attribute in result.replicates:
+            replicates[value.column] = array_to_text(result.replicates[attribute].pack())
+    floors = {value.floor for value in measure.values if hasattr(result, value.floor)}
     return {
-        "values": {column: plain(getattr(result, field)) for column, field in MEASURES[name].columns.items()},
-        "per_manifold": [dict(zip(PER_MANIFOLD, map(plain, row), strict=True)) for row in rows],
-        "curve": [{"dimension": size, "separable_fraction": fraction} for size, fraction in curve],
-        "reason": getattr(result, "reason", None),
+        "values": {column: plain(number) for column, number in values.items()},
+        "floors": {floor: plain(getattr(result, floor)) for floor in sorted(floors)},
+        "replicates": replicates,
+        "tables": {
+            table.name: [list(map(plain, row)) for row in table.rows(result)]
+            for table in measure.tables
+            if table.of_control or control == "none"
+        },
+        **{name: plain(getattr(result, name, None)) for name in ("separable", "reason", "left_out")},
     }
-
-
-def describe(error: Exception) -> str:
-    """An error as the `error` column gives it."""
-    if isinstance(error, ManicapError):
-        return str(error)
-    logger.debug("A cell failed.", exc_info=error)
-    if isinstance(error, MemoryError):
-        return "There was not enough memory. Use fewer threads (n_jobs) or fewer points (n_points)."
-    if type(error).__name__ == "OutOfMemoryError":  # torch's, which may not be installed
-        return "The GPU has not enough memory. Use the device cpu, or fewer points (n_points)."
-    return f"{type(error).__name__}: {error}"

@@ -1,7 +1,7 @@
-"""What a study measures: the table of measures, and its options, checked before any work."""
+"""What a study measures: its options, checked before any work."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, fields, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -9,149 +9,11 @@ import numpy as np
 
 from manicap.data.arrays import Seed, as_generator
 from manicap.data.devices import Cost, Size
-from manicap.data.manifolds import Manifolds
-from manicap.errors import InputError, check_count
-from manicap.measures import costs, dimension, empirical, exact, meanfield, probe
-
-
-@dataclass(frozen=True)
-class Measure:
-    """A measure as a study runs it.
-
-    Attributes:
-        function: takes a Stack, and returns a result for each of its cells.
-        options: the study's options that it takes.
-        columns: for each column of the table that it fills, the attribute of its result.
-        uses_labels: if not, the shuffled control has the same values.
-        reads_points: if not, their inner products are enough.
-    """
-
-    function: Callable[..., list[Any]]
-    cost: Callable[[Size], Cost]
-    options: tuple[str, ...]
-    columns: dict[str, str]
-    uses_labels: bool = True
-    reads_points: bool = False
-
-
-def _columns(*same: str, **renamed: str) -> dict[str, str]:
-    return renamed | {name: name for name in same}
-
-
-MEASURES = {
-    "capacity": Measure(
-        exact.measure,
-        costs.exact,
-        ("n_draws", "rng"),
-        _columns("separable", capacity="capacity", capacity_se="standard_error"),
-    ),
-    "meanfield": Measure(
-        meanfield.measure,
-        costs.meanfield,
-        ("n_draws", "margin", "center_rank", "rng"),
-        _columns(
-            *("radius", "dimension", "center_correlation", "center_rank"),
-            meanfield_capacity="capacity",
-            meanfield_capacity_se="standard_error",
-        ),
-        reads_points=True,
-    ),
-    "total_dimension": Measure(
-        dimension.measure,
-        costs.total_dimension,
-        (),
-        _columns("participation_ratio", "explained_variance_dimension"),
-        uses_labels=False,
-    ),
-    "empirical_capacity": Measure(
-        empirical.measure,
-        costs.empirical,
-        ("n_dichotomies", "rng"),
-        _columns("separable", empirical_capacity="capacity", empirical_capacity_se="standard_error"),
-    ),
-    "probe": Measure(
-        probe.measure,
-        costs.probe,
-        ("rng",),
-        _columns(probe_accuracy="accuracy", probe_accuracy_se="standard_error"),
-    ),
-}
-DEFAULT_MEASURES = ("capacity", "meanfield", "total_dimension")
-
-
-@dataclass(frozen=True)
-class Plan:
-    """The options that decide a study's numbers, as plain values. `analyze` documents them."""
-
-    measures: tuple[str, ...]
-    control: bool
-    n_manifolds: int | None
-    n_points: int | None
-    repeats: int
-    n_draws: int | None
-    margin: float
-    center_rank: int | str
-    n_dichotomies: int
-    rng: int
-
-    @classmethod
-    def checked(cls, **given: Any) -> Self:
-        """The plan for options as a user gave them."""
-
-        def count(name: str, least: int, *instead: Any) -> Any:
-            return given[name] if given[name] in instead else check_count(name, given[name], least=least)
-
-        meanfield.check_margin(given["margin"])
-        if isinstance(rank := given["center_rank"], str) and rank != "auto":
-            raise InputError(f'center_rank must be "auto" or a whole number, but it is {rank!r}.')
-        plan = cls(
-            measures=_measure_names(given["measures"]),
-            control=bool(given["control"]),
-            n_manifolds=count("n_manifolds", 2, None),
-            n_points=count("n_points", 1, None),
-            repeats=count("repeats", 1),
-            n_draws=count("n_draws", 2, None),
-            margin=float(given["margin"]),
-            center_rank=count("center_rank", 0, "auto"),
-            n_dichotomies=count("n_dichotomies", 1),
-            rng=_as_seed(given["rng"]),
-        )
-        if plan.repeats > 1 and not plan.subsamples:
-            raise InputError(
-                f"repeats={plan.repeats} measures that many samples, but their size is not given. "
-                "Set n_points, n_manifolds or both (--n-points, --n-manifolds)."
-            )
-        return plan
-
-    @property
-    def subsamples(self) -> bool:
-        return self.n_manifolds is not None or self.n_points is not None
-
-    @property
-    def controls(self) -> tuple[str, ...]:
-        return ("none", "shuffled") if self.control else ("none",)
-
-    def size(self, manifolds: Manifolds) -> Size:
-        """At most that of a sample."""
-        n_manifolds = min(manifolds.n_manifolds, self.n_manifolds or manifolds.n_manifolds)
-        n_points = min(manifolds.n_points, n_manifolds * (self.n_points or int(manifolds.sizes.max())))
-        return Size(n_manifolds, n_points, manifolds.points.shape[1])
-
-    def cost(self, manifolds: Manifolds) -> Cost:
-        """Of a sample, under every measure and control."""
-        seconds, card_bytes = zip(
-            *(MEASURES[name].cost(self.size(manifolds)) for name in self.measures), strict=True
-        )
-        return Cost(len(self.controls) * sum(seconds), max(card_bytes))
-
-    def seed(self, repeat: int) -> int:
-        """The same for every cell. The first is `rng` itself, so a study agrees with each measure alone."""
-        return self.rng if repeat == 0 else _as_seed(np.random.default_rng([self.rng, repeat]))
-
-    def options(self, measure: str, repeat: int) -> dict[str, Any]:
-        """The keywords to call a measure with. None leaves a measure its own default."""
-        values = vars(self) | {"rng": self.seed(repeat)}
-        return {name: values[name] for name in MEASURES[measure].options if values[name] is not None}
+from manicap.data.manifolds import Manifolds, check_sampled
+from manicap.data.sampling import NORMALIZATIONS, Sampling
+from manicap.errors import InputError, check_choice
+from manicap.measures.declaration import Description, Measure, Option
+from manicap.measures.registry import registered
 
 
 def _as_seed(rng: Seed) -> int:
@@ -160,12 +22,142 @@ def _as_seed(rng: Seed) -> int:
     return int(rng) if isinstance(rng, Integral) else int(generator.integers(2**53))
 
 
-def _measure_names(measures: str | Iterable[str] | None) -> tuple[str, ...]:
+def _normalization(name: str) -> str | None:
+    name = str(name).lower().replace("-", "")
+    return None if name == "none" else check_choice("way to normalize", name, NORMALIZATIONS)
+
+
+#: The options of the study itself. Each measure declares its own.
+STUDY_OPTIONS = (
+    Option("control", True, bool, "Also measure with the labels shuffled."),
+    Option(
+        "match", False, bool, "Give all cells the same sizes, small enough for their features to separate."
+    ),
+    Option("n_manifolds", None, int, "Measure this many of the manifolds.", least=2),
+    Option("n_points", None, int, "Measure this many points of each manifold.", least=1),
+    Option("n_features", None, int, "Measure this many of the features.", least=1),
+    Option("repeats", None, int, "Average over this many such samples.", least=1),
+    Option("normalize", None, str, "zscore or sqrt, for each feature of each cell.", check=_normalization),
+    Option(
+        "sampled",
+        None,
+        str,
+        "What another experiment would draw anew, and so what intervals cover: points, features or both. "
+        "By default both, but only the points for a model's layers.",
+        check=check_sampled,
+    ),
+    Option(
+        "n_permutations",
+        0,
+        int,
+        "Test capacity against this many permutations of the labels.",
+        least=0,
+        flag="--permutations",
+    ),
+    Option("rng", 0, int, "The same seed gives the same numbers.", check=_as_seed, flag="--seed"),
+)
+
+
+def measure_options(measures: Iterable[Measure]) -> dict[str, Option]:
+    """The options that any of these measures takes, by name."""
+    return {option.name: option for measure in measures for option in measure.options}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that decides a study's numbers. `analyze` documents it."""
+
+    measures: tuple[Measure, ...]
+    options: Mapping[str, Any]  # of the measures
+    sampling: Sampling
+    control: bool
+    match: bool
+    repeats: int | None
+    n_permutations: int
+    rng: int
+
+    @classmethod
+    def checked(cls, measures: str | Iterable[str] | None, given: Mapping[str, Any]) -> Self:
+        """The plan for options as a user gave them."""
+        declared = {option.name: option for option in STUDY_OPTIONS} | measure_options(registered().values())
+        if unknown := [name for name in given if name not in declared]:
+            raise InputError(f"There is no option {unknown[0]!r}. There are: {', '.join(declared)}.")
+        values = {name: option.checked(given.get(name)) for name, option in declared.items()}
+        chosen = _named_measures(measures)
+        if values["n_permutations"] and not any(measure.null for measure in chosen):
+            raise InputError("n_permutations tests capacity, so capacity must be among the measures.")
+        return cls(
+            measures=chosen,
+            options={name: values.pop(name) for name in measure_options(chosen)},
+            sampling=Sampling(**{field.name: values.pop(field.name) for field in fields(Sampling)}),
+            **{option.name: values[option.name] for option in STUDY_OPTIONS if option.name in values},
+        )
+
+    def settings(self) -> dict[str, Any]:
+        """The plan as `Results.settings` shows it."""
+        own = vars(self) | asdict(self.sampling) | {"repeats": self.n_repeats}
+        names = [measure.name for measure in self.measures]
+        return (
+            {"measures": names}
+            | {option.name: own[option.name] for option in STUDY_OPTIONS}
+            | {**self.options}
+        )
+
+    def descriptions(self) -> list[Description]:
+        return [
+            Description(m.name, m.version, m.values, m.method.format_map(self.options), m.references)
+            for m in self.measures
+        ]
+
+    def with_sizes(self, **sizes: Any) -> Self:
+        return replace(self, sampling=replace(self.sampling, **sizes))
+
+    @property
+    def n_repeats(self) -> int:
+        return self.repeats or 1
+
+    @property
+    def subsamples(self) -> bool:
+        return self.sampling.chooses_rows or self.sampling.n_features is not None
+
+    @property
+    def controls(self) -> tuple[str, ...]:
+        return ("none", "shuffled") if self.control else ("none",)
+
+    def measure(self, name: str) -> Measure:
+        return next(measure for measure in self.measures if measure.name == name)
+
+    def size(self, manifolds: Manifolds) -> Size:
+        """At most that of a sample."""
+        sampling, width = self.sampling, manifolds.points.shape[1]
+        n_manifolds = min(manifolds.n_manifolds, sampling.n_manifolds or manifolds.n_manifolds)
+        n_points = min(manifolds.n_points, n_manifolds * (sampling.n_points or int(manifolds.sizes.max())))
+        return Size(n_manifolds, n_points, min(width, sampling.n_features or width))
+
+    def cost(self, manifolds: Manifolds) -> Cost:
+        """Of a sample, under every measure and control."""
+        seconds, card_bytes = zip(
+            *(measure.cost(self.size(manifolds)) for measure in self.measures), strict=True
+        )
+        return Cost(len(self.controls) * sum(seconds), max(card_bytes))
+
+    def seed(self, repeat: int) -> int:
+        """The same for every cell. The first is `rng` itself, so a study agrees with each measure alone."""
+        return self.rng if repeat == 0 else _as_seed(np.random.default_rng([self.rng, repeat]))
+
+    def keywords(self, measure: Measure, repeat: int) -> dict[str, Any]:
+        """What to call a measure with. None leaves a measure its own default."""
+        own = {option.name: self.options[option.name] for option in measure.options}
+        return {name: value for name, value in own.items() if value is not None} | {"rng": self.seed(repeat)}
+
+
+def _named_measures(measures: str | Iterable[str] | None) -> tuple[Measure, ...]:
+    known = registered()
     if measures is None:
-        return DEFAULT_MEASURES
+        return tuple(measure for measure in known.values() if measure.default)
     listed = measures if np.iterable(measures) and not isinstance(measures, str) else str(measures).split(",")
     names = {str(name).strip().lower().replace("-", "_") for name in listed} - {""}
-    if (unknown := sorted(names - {*MEASURES, "all"})) or not names:
+    if (unknown := sorted(names - {*known, "all"})) or not names:
         problem = f"There is no measure called {unknown[0]!r}" if unknown else "No measure is named"
-        raise InputError(f"{problem}. Choose from {', '.join(MEASURES)} or all.")
-    return tuple(name for name in MEASURES if {name, "all"} & names)
+        raise InputError(f"{problem}. Choose from {', '.join(known)} or all.")
+    return tuple(measure for name, measure in known.items() if {name, "all"} & names)

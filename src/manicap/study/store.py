@@ -11,7 +11,7 @@ from manicap.data.manifolds import Manifolds
 from manicap.disk import write_atomically
 from manicap.parallel import split
 from manicap.study.folder import FINISHED_CELLS
-from manicap.study.results import FORMAT_VERSION, current_versions
+from manicap.study.versions import FORMAT_VERSION, current_versions
 from manicap.tensors import to_host
 
 _BLOCK_BYTES = 2**24
@@ -44,7 +44,7 @@ class Record:
 
 
 def fingerprint(manifolds: Manifolds) -> str:
-    """A digest of every value and label, and of the software that measures them."""
+    """A digest of every value, label and group, and of the software that measures them."""
     points = manifolds.points
     about = [
         FORMAT_VERSION,
@@ -52,9 +52,11 @@ def fingerprint(manifolds: Manifolds) -> str:
         str(points.dtype).removeprefix("torch."),
         [*points.shape],
         manifolds.n_features,
+        manifolds.sampled,
     ]
     digest = hashlib.sha256(ascii([*about, manifolds.names]).encode())
     digest.update(manifolds.codes.astype("<i8").data)
+    digest.update(b"" if manifolds.groups is None else manifolds.groups.astype("<i8").data)
     for rows in split(len(points), _BLOCK_BYTES // points[0].nbytes):
         digest.update(np.ascontiguousarray(to_host(points[rows])).data)
     return digest.hexdigest()[:32]

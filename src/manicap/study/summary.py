@@ -3,26 +3,25 @@
 import math
 import textwrap
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rich.cells import cell_len
 
-from manicap.study.tables import CELL, GEOMETRY, SCORES, Row
+from manicap.measures.declaration import Value
+from manicap.study.tables import SHAPE, Row, to_rows
+
+if TYPE_CHECKING:
+    from manicap.study.results import Results
 
 MAX_LINES = 60  # for each labelling
 _GAP = "  "
-_HEADINGS = {
-    "capacity": ("exact", "capacity"),
-    "empirical_capacity": ("empirical", "capacity"),
-    "meanfield_capacity": ("mean-field", "capacity"),
-    "radius": ("", "radius"),
-    "dimension": ("", "dim."),
-    "center_correlation": ("center", "corr."),
-    "probe_accuracy": ("probe", "accuracy"),
-    "participation_ratio": ("part.", "ratio"),
-    "explained_variance_dimension": ("90%", "dim."),
-}
-_NEED_SEPARABLE = ("capacity", "empirical_capacity")
+_MARK = "†"
+_MARK_MEANS = (
+    f"{_MARK}: a mean of only the parts that could be separated or measured, so it may be too high. The "
+    "column incomplete counts them."
+)
+
+Column = list[str]  # two lines of heading, and then a text for each line
 
 
 class _Line(NamedTuple):
@@ -30,47 +29,52 @@ class _Line(NamedTuple):
     control: Row  # empty without one
 
 
-def summarize(rows: list[Row], step_unit: str | None, width: int) -> str:
+def summarize(results: "Results", width: int) -> str:
     """A block of lines for each labelling, then a legend."""
-    controls = {_key(row): row for row in rows if row["control"] == "shuffled"}
-    lines = [_Line(row, controls.get(_key(row), {})) for row in rows if row["control"] != "shuffled"]
+    rows = to_rows(results.averaged())
+    keys = [name for name in results.key_names if name not in results.observations]
+    controls = {_key(row, keys): row for row in rows if row["control"] == "shuffled"}
+    lines = [_Line(row, controls.get(_key(row, keys), {})) for row in rows if row["control"] != "shuffled"]
     blocks, notes = [], []
     for group in _grouped(lines, ["manifolds"]):
-        shown, left_out = _choose(group)
-        blocks.append(_block(shown, step_unit, width))
+        shown, left_out = _choose(group, keys, results.headline)
+        blocks.append(_block(shown, keys[1:], results, width))
         notes += left_out
     text = "\n\n".join(blocks)
     legend = {
-        "± standard error.": "±" in text,
-        "In brackets: with the labels shuffled.": bool(controls),
-        "n/s: not separable.": any(row.get("separable") is False for row in rows) and "n/s" in text,
-        "failed: see the error column.": any(row["error"] for row in rows) and "failed" in text,
+        f"Values are means over {''.join(results.observations[:1])}s.": bool(results.observations),
+        "In square brackets: the 95% interval.": any(
+            line.real.get(f"{value.column}_low")
+            for value in filter(None, [results.headline])
+            for line in lines
+        ),
+        "In round brackets: with the labels shuffled.": bool(controls),
+        "n/s: not separable.": " n/s" in text or "(n/s" in text,
+        _MARK_MEANS: any(row["incomplete"] for row in rows) and _MARK in text,
+        "failed: see the column error.": any(row["error"] for row in rows) and "failed" in text,
     }
     notes = [note for note, needed in legend.items() if needed] + list(dict.fromkeys(notes))
     return f"{text}\n\n{textwrap.fill(' '.join(notes), width)}".strip("\n") or "No results."
 
 
-def _key(row: Row, fields: Iterable[str] = CELL) -> tuple[Any, ...]:
-    return tuple(row[field] for field in fields)
+def _key(row: Row, keys: Iterable[str]) -> tuple[Any, ...]:
+    return tuple(row[key] for key in keys)
 
 
-def _grouped(lines: list[_Line], fields: list[str]) -> list[list[_Line]]:
+def _grouped(lines: list[_Line], keys: list[str]) -> list[list[_Line]]:
     groups: dict[tuple[Any, ...], list[_Line]] = {}
     for line in lines:
-        groups.setdefault(_key(line.real, fields), []).append(line)
+        groups.setdefault(_key(line.real, keys), []).append(line)
     return list(groups.values())
 
 
-def _choose(lines: list[_Line]) -> tuple[list[_Line], list[str]]:
+def _choose(lines: list[_Line], keys: list[str], headline: Value | None) -> tuple[list[_Line], list[str]]:
     """At most MAX_LINES lines, and sentences that say which."""
     n_cells, how = len(lines), []
-    by_layer = _grouped(lines, ["layer", "epoch"])
-    if n_cells > MAX_LINES and 1 < len(by_layer) < n_cells:
-        # The first score that most cells have: exact capacity is missing where they are not separable.
-        known = {name: sum(line.real.get(name) is not None for line in lines) for name in _HEADINGS}
-        score = max(known, key=known.__getitem__)
-        lines = [max(group, key=lambda line: line.real.get(score) or 0) for group in by_layer]
-        how.append(f"each layer's step of highest {score.replace('_', ' ')}")
+    over_time = _grouped(lines, [key for key in keys if key != "step"])
+    if headline and n_cells > MAX_LINES and 1 < len(over_time) < n_cells:
+        lines = [max(group, key=lambda line: line.real[headline.column] or 0) for group in over_time]
+        how.append(f"each layer's step of highest {_printable(headline.title.lower())}")
     by_epoch = _grouped(lines, ["epoch"])
     if len(lines) > MAX_LINES and 2 < len(by_epoch) < len(lines):
         lines = by_epoch[0] + by_epoch[-1]
@@ -82,79 +86,105 @@ def _choose(lines: list[_Line]) -> tuple[list[_Line], list[str]]:
     return lines, [f"Shown are {len(lines)} of {n_cells:,} cells: {', '.join(how)}.", rest] if how else []
 
 
-def _block(lines: list[_Line], step_unit: str | None, width: int) -> str:
+def _block(lines: list[_Line], keys: list[str], results: "Results", width: int) -> str:
     def values(name: str) -> list[Any]:
         return [line.real.get(name) for line in lines]
 
-    keys = [
-        _padded(["", f"step ({step_unit})" if name == "step" and step_unit else name], values(name), name)
-        for name in CELL[1:]
-        if any(value is not None for value in values(name))
+    titles = {"step": f"step ({results.step_unit})"} if results.step_unit else {}
+    named = [
+        _padded(["", _printable(titles.get(key, key))], values(key))
+        for key in keys
+        if any(value is not None for value in values(key))
     ]
     # A size that all the lines share goes in the title.
     title, sizes = [], []
-    for name in ("n_manifolds", "n_points", "n_features", "n_repeats"):
+    nouns = {name: name[2:] for name in (*SHAPE, "n_groups", "n_repeats")}
+    if results.observations:
+        nouns["n_observations"] = f"{results.observations[0]}s"
+    for name, noun in nouns.items():
         distinct = set(values(name)) - {None}
         if len(distinct) > 1:
-            sizes.append(_aligned(["", name[2:], *(f"{n:,}" if n else "" for n in values(name))]))
+            sizes.append(_aligned(["", noun, *(f"{n:,}" if n else "" for n in values(name))]))
         elif distinct:
-            title.append(f"{distinct.pop():,} {name[2:]}")
+            title.append(f"{distinct.pop():,} {noun}")
     if len(floors := {f"{floor:#.3g}" for floor in values("lower_bound") if floor}) == 1:
         title.append(f"capacity floor {floors.pop()}")
 
-    room = width - sum(cell_len(column[0]) + len(_GAP) for column in keys)
-    for controlled in ((*SCORES, *GEOMETRY), SCORES):
-        measured = [_column(lines, name, name in controlled) for name in _HEADINGS if name in lines[0].real]
-        parts = _wrapped(sizes + measured, room)
-        if len(parts) == 1:
-            break
+    by_measure = [
+        [_column(lines, value, name, value == results.headline) for value in shown]
+        for name, shown in _shown_values(results).items()
+    ] or [[]]
+    by_measure[0][:0] = sizes
+    if any(p is not None for p in values("p_adjusted")):
+        by_measure[0].append(
+            _aligned(["adjusted", "p", *(f"{p:.2g}" if p else "" for p in values("p_adjusted"))])
+        )
+    parts = _wrapped(by_measure, width - sum(cell_len(column[0]) + len(_GAP) for column in named))
     labelling = lines[0].real["manifolds"]
     heading = ("" if labelling is None else f"{_printable(labelling)}: ") + ", ".join(title)
-    bodies = ["\n".join(_GAP.join(row).rstrip() for row in zip(*keys, *part, strict=True)) for part in parts]
+    bodies = ["\n".join(_GAP.join(row).rstrip() for row in zip(*named, *part, strict=True)) for part in parts]
     return "\n\n".join([heading, *(body.lstrip("\n") for body in bodies)])
 
 
-def _column(lines: list[_Line], name: str, controlled: bool) -> list[str]:
-    """Headings, then "value ±error (control)" for each line, with the same decimals throughout."""
+def _shown_values(results: "Results") -> dict[str, list[Value]]:
+    """By measure. Joined results may describe one measure more than once."""
+    return {
+        measure.name: [
+            value for value in measure.values if value.role != "detail" and value.column in results.values
+        ]
+        for measure in results.measures
+    }
+
+
+def _column(lines: list[_Line], value: Value, measure: str, is_headline: bool) -> Column:
+    """Headings, then "value [interval] (control)" for each line, with the same decimals throughout."""
+    name = value.column
     numbers = sorted(abs(line.real[name]) for line in lines if _is_number(line.real[name]))
     typical = numbers[len(numbers) // 2] if numbers else 0
-    digits = 2 if name == "center_correlation" else 3
-    decimals = min(6, max(0, digits - 1 - math.floor(math.log10(typical or 1))))
-    decimals = 0 if name == "explained_variance_dimension" else decimals
+    decimals = min(6 if value.ceiling is None else 3, max(0, 2 - math.floor(math.log10(typical or 1))))
+    decimals *= not value.whole
+    is_score = value.role in ("score", "estimate")
 
     def show(row: Row) -> str:
         if row[name] is not None:
-            return f"{float(row[name]):.{decimals}f}"
-        if name in _NEED_SEPARABLE and row.get("separable") is False:
+            # A remark names its measures, unless it is about all of a mean over observations.
+            remark = row["incomplete"] or f"{measure} "
+            marked = is_score and (f"{measure}:" in remark.split() or remark[0].isdigit())
+            return f"{float(row[name]):.{decimals}f}{_MARK * marked}"
+        if is_score and (row["reason"] or row.get("separable") is False):
             return "n/s"
-        return "failed" if row["error"] and (name == first or _has_values(row)) else "-"
+        return "failed" if is_score and row["error"] else "-"
 
-    first = next(heading for heading in _HEADINGS if heading in lines[0].real)
+    def interval(row: Row) -> str:
+        low, high = row.get(f"{name}_low"), row.get(f"{name}_high")
+        return f"[{low:.{decimals}f}, {high:.{decimals}f}]" if _is_number(low) and _is_number(high) else ""
+
     pieces = [[show(line.real) for line in lines]]
-    if name == first:
-        errors = [line.real.get(f"{name}_se") for line in lines]
-        pieces.append([f"±{error:.{decimals}f}" if _is_number(error) else "" for error in errors])
-    if controlled:
-        pieces.append([f"({show(line.control)})" if _has_values(line.control) else "" for line in lines])
+    if is_headline:
+        pieces.append([interval(line.real) for line in lines])
+    if is_score:
+        pieces.append([f"({show(line.control)})" if line.control.get("n_points") else "" for line in lines])
     aligned = [_aligned(piece) for piece in pieces if any(piece)]
-    return _aligned([*_HEADINGS[name], *map(" ".join, zip(*aligned, strict=True))])
-
-
-def _has_values(row: Row) -> bool:
-    return any(row.get(name) is not None for name in (*_HEADINGS, "separable"))
+    top, _, bottom = _printable(value.heading or value.title.lower()).rpartition(" ")
+    return _aligned([top, bottom, *map(" ".join, zip(*aligned, strict=True))])
 
 
 def _is_number(value: Any) -> bool:
     return value is not None and math.isfinite(value)
 
 
-def _wrapped(columns: list[list[str]], room: int) -> list[list[list[str]]]:
-    """The columns in as many parts as it takes to fit each in `room` characters."""
-    parts: list[list[list[str]]] = [[]]
-    for column in columns:
-        if parts[-1] and len(_GAP.join(each[0] for each in [*parts[-1], column])) > room:
-            parts.append([])
-        parts[-1].append(column)
+def _wrapped(by_measure: list[list[Column]], room: int) -> list[list[Column]]:
+    """The columns in parts that each fit in `room` characters. A measure's stay together where they can."""
+
+    def fits(columns: list[Column]) -> bool:
+        return len(_GAP.join(column[0] for column in columns)) <= room
+
+    parts: list[list[Column]] = [[]]
+    for columns in by_measure:
+        for some in [columns] if fits(columns) else [[column] for column in columns]:
+            if parts[-1] and not fits(parts[-1] + some):
+                parts.append([])
+            parts[-1] += some
     return parts
 
 
@@ -163,10 +193,10 @@ def _aligned(texts: list[str]) -> list[str]:
     return [text.rjust(width) for text in texts]
 
 
-def _padded(headings: list[str], values: list[Any], name: str) -> list[str]:
+def _padded(headings: list[str], values: list[Any]) -> list[str]:
     """A column of keys: names to the left, numbers to the right."""
     texts = headings + [_printable(value) for value in values]
-    if name != "layer":
+    if not any(isinstance(value, str) for value in values):
         return _aligned(texts)
     width = max(map(cell_len, texts))
     return [text + " " * (width - cell_len(text)) for text in texts]

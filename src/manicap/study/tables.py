@@ -1,8 +1,9 @@
-"""The columns of the three tables of results, and their plain forms: rows, JSON and CSV."""
+"""The tables of results, and their plain forms: rows, JSON and CSV."""
 
+import base64
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from types import NoneType
 from typing import Any, TypeAlias
 
@@ -12,18 +13,13 @@ import pandas as pd
 Row: TypeAlias = dict[str, Any]
 Rows: TypeAlias = pd.DataFrame | Iterable[Mapping[str, Any]]
 
-# The fields of `data.cells.Key`, whose import would load the solvers just to read a table.
-CELL = ("manifolds", "layer", "step", "epoch")
-KEYS = (*CELL, "control")
 SHAPE = ("n_manifolds", "n_points", "n_features")
-PER_MANIFOLD = (*KEYS, "label", "n_points", "capacity", "radius", "dimension")
-CURVES = (*KEYS, "repeat", "dimension", "separable_fraction")
-CAPACITIES = ("capacity", "meanfield_capacity", "empirical_capacity")
-SCORES = (*CAPACITIES, "probe_accuracy")
-GEOMETRY = ("radius", "dimension", "center_correlation")
-COUNTS = {*SHAPE, "n_repeats", "repeat", "center_rank", "explained_variance_dimension"}
+#: The study's own columns that hold whole numbers. A measure declares its own.
+COUNTS = (*SHAPE, "n_groups", "n_repeats", "n_separable", "repeat")
+#: The columns that end the table, with what a reader must know about a row.
+REMARKS = ("incomplete", "reason", "error")
 
-_TEXT = {"manifolds", "layer", "control", "label", "error"}
+_TEXT = {"manifolds", "layer", "control", "label", "other_label", *REMARKS}
 _ALWAYS_PLAIN = {NoneType, bool, int, str}
 
 
@@ -62,21 +58,31 @@ def to_rows(frame: pd.DataFrame) -> list[Row]:
     return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
 
 
-def to_frame(rows: Rows, first: Iterable[str]) -> pd.DataFrame:
+def to_frame(rows: Rows, first: Iterable[str], counts: Collection[str] = ()) -> pd.DataFrame:
     """A frame that starts with the columns `first`. Types follow from names, so text is never reread."""
     given = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(list(rows), dtype=object)
     names = dict.fromkeys([*first, *given])
     columns = (_plain_column(given[name]) if name in given else [None] * len(given) for name in names)
-    return pd.DataFrame(dict(zip(names, map(_typed, names, columns), strict=True)), copy=False)
+    typed = {name: _typed(name, values, name in counts) for name, values in zip(names, columns, strict=True)}
+    return pd.DataFrame(typed, copy=False)
 
 
-def _typed(name: str, values: list[Any]) -> pd.Series:
+def _typed(name: str, values: list[Any], is_count: bool) -> pd.Series:
     array = np.fromiter(values, object, len(values))
-    if name in COUNTS or name == "separable":
-        return pd.Series(array, dtype="Int64" if name in COUNTS else "boolean")
-    if name in _TEXT or str in (kinds := set(map(type, values))):
+    if is_count or name in COUNTS or name == "separable":
+        return pd.Series(array, dtype="boolean" if name == "separable" else "Int64")
+    if name in _TEXT or {str, bool} & (kinds := set(map(type, values))):
         return pd.Series(array, dtype=object, copy=False)
     return pd.Series(array.astype(int if kinds == {int} else float), copy=False)
+
+
+def array_to_text(array: np.ndarray) -> str:
+    """Numbers as little-endian single precision in base 64, which JSON holds in a third of the room."""
+    return base64.b64encode(np.asarray(array, "<f4").tobytes()).decode()
+
+
+def text_to_array(text: str) -> np.ndarray:
+    return np.frombuffer(base64.b64decode(text), "<f4")
 
 
 def to_json(frame: pd.DataFrame) -> str:
@@ -88,7 +94,9 @@ def to_json(frame: pd.DataFrame) -> str:
 def to_csv(frame: pd.DataFrame) -> str:
     """CSV with numbers in full, text in quotes, and nothing where a value is missing."""
     rows = zip(*map(_fields, to_columns(frame).values()), strict=True)
-    return "\n".join([",".join(frame.columns), *map(",".join, rows), ""])
+    return "\n".join(
+        [",".join(name if name.isidentifier() else _quoted(name) for name in frame), *map(",".join, rows), ""]
+    )
 
 
 def _fields(values: list[Any]) -> Iterable[str]:

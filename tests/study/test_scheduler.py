@@ -8,7 +8,7 @@ from support.study import clusters, layers
 
 import manicap as mc
 from manicap.data.cells import Cell, Cells, Key
-from manicap.study import running
+from manicap.study import scheduler
 
 
 def most_cells_in_memory(n_jobs, *, n_bytes=0, constant=False):
@@ -39,8 +39,8 @@ def test_only_the_cells_in_flight_are_in_memory(constant):
 
 
 def test_large_cells_run_one_at_a_time(monkeypatch):
-    assert most_cells_in_memory(3, n_bytes=running.MEMORY_BUDGET) == 1
-    monkeypatch.setattr(running, "MEMORY_BUDGET", clusters().points.nbytes)
+    assert most_cells_in_memory(3, n_bytes=scheduler.MEMORY_BUDGET) == 1
+    monkeypatch.setattr(scheduler, "MEMORY_BUDGET", clusters().points.nbytes)
     assert most_cells_in_memory(3) == 1
 
 
