@@ -23,7 +23,7 @@ from manicap.parallel import serial_blas
 from manicap.solvers.anchors import solve_anchors
 from manicap.solvers.cone import ConeProjector
 from manicap.solvers.factor import Factor
-from manicap.solvers.separability import fewest_separating_columns, mostly_separable
+from manicap.solvers.separability import fewest_separating_directions, mostly_separable
 from manicap.tensors import to_host
 
 # At the edge of separability, with a direction weaker than the ridge, or with a sum next to 90%.
@@ -112,13 +112,20 @@ def test_separability(for_each_problem):
     for_each_problem(check)
 
 
-def test_the_fewest_columns_that_separate(for_each_problem, device):
+@pytest.mark.parametrize("tiny", [0, np.inf], ids=["splitting", "newton"])
+def test_the_fewest_directions_that_separate(for_each_problem, device, tiny, monkeypatch):
+    monkeypatch.setattr("manicap.solvers.separability._TINY", tiny)
+
     def check(problem):
-        rank, signs = problem.factor.ranks[0], problem.signs[0]
-        points = problem.coordinates @ np.linalg.qr(problem.generator.standard_normal((rank, rank))).Q
-        fewest = fewest_separating_columns(placed(points, device), signs, np.arange(rank) + 1, rank / 2)
-        assert is_separable(points[:, :fewest], signs) == (fewest is not None)
-        assert fewest is None or not is_separable(points[:, : fewest - 1], signs)
+        rank, signs, there = problem.factor.ranks[0], problem.signs[:2], placed(problem.coordinates, device)
+        found = fewest_separating_directions(
+            there, signs, np.arange(rank) + 1, rank / 2, np.random.default_rng(0)
+        )
+        directions = np.linalg.qr(np.random.default_rng(0).standard_normal((rank, rank)).T).Q
+        points = problem.coordinates @ directions
+        for row, fewest in zip(signs, found, strict=True):
+            assert is_separable(points[:, : int(min(fewest, rank))], row) == (fewest <= rank)
+            assert fewest > rank or not is_separable(points[:, : int(fewest) - 1], row)
 
     for_each_problem(check)
 

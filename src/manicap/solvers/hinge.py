@@ -1,5 +1,7 @@
 """Newton's method on the squared hinge loss, with exact line searches."""
 
+import math
+
 import numpy as np
 
 from manicap.solvers.compiled import has_gpu_form, kernel, part
@@ -7,6 +9,7 @@ from manicap.tensors import Array
 
 RIDGE = 1e-11
 SEPARATED = 0.999  # a point that misses its margin of 1 by less than this is on its own side
+_WORK = 2**32  # multiplications in one call of the kernel
 _NO_MARGIN = 1e-7  # in whitened coordinates; a mixture this close to zero counts as zero
 
 
@@ -16,20 +19,31 @@ def minimise_hinge(signed: Array, weights: np.ndarray) -> float:
 
     Returns 0 as soon as they are separated, or else about the least loss; NaN if it does not converge.
     """
-    return _newton(np.ascontiguousarray(signed), weights)
+    signed, (n, k) = np.ascontiguousarray(signed), signed.shape
+    hessian, active, misses = RIDGE * np.eye(k), np.zeros(n, dtype=bool), 1 - signed @ weights
+    # The kernel returns after a bounded amount of work, so that Ctrl-C is heard.
+    most_rows = max(100, _WORK // k**2)
+    n_steps = min(200 + n, max(1, most_rows // n))
+    for _ in range((200 + n) // n_steps):
+        loss = _newton(signed, weights, misses, hessian, active, n_steps, most_rows)
+        if not math.isnan(loss):
+            break
+    return loss
 
 
 @kernel
-def _newton(signed: np.ndarray, weights: np.ndarray) -> float:
+def _newton(
+    signed: np.ndarray,
+    weights: np.ndarray,
+    misses: np.ndarray,
+    hessian: np.ndarray,
+    active: np.ndarray,
+    n_steps: int,
+    most_rows: int,
+) -> float:
+    """`hessian` is that of the `active` rows. A step updates at most `most_rows` of them."""
     n, k = signed.shape
-    hessian = np.zeros((k, k))
-    for j in range(k):
-        hessian[j, j] = RIDGE
-    active = np.zeros(n, np.bool_)
-    misses = np.dot(signed, weights)
-    for i in range(n):
-        misses[i] = 1 - misses[i]
-    for _ in range(200 + n):
+    for _ in range(n_steps):
         separated = True
         step = np.zeros(k)
         for i in range(n):
@@ -39,7 +53,8 @@ def _newton(signed: np.ndarray, weights: np.ndarray) -> float:
                     step[j] += misses[i] * signed[i, j]
         if separated:
             return 0.0
-        _update_hessian(hessian, signed, active, misses)
+        if not _update_hessian(hessian, signed, active, misses, most_rows):
+            continue
         _solve_in_place(np.linalg.cholesky(hessian), step)
         loss = _take_step(weights, step, misses, np.dot(signed, step))
         if loss > 0:
@@ -71,16 +86,21 @@ def _take_step(weights: np.ndarray, step: np.ndarray, misses: np.ndarray, gains:
 
 
 @part
-def _update_hessian(hessian: np.ndarray, signed: np.ndarray, active: np.ndarray, misses: np.ndarray) -> None:
-    """Add the rows that have come to miss their margin, and take away those that no longer do."""
+def _update_hessian(
+    hessian: np.ndarray, signed: np.ndarray, active: np.ndarray, misses: np.ndarray, most: int
+) -> bool:
+    """Add the rows that have come to miss their margin, and take away those that no longer do.
+
+    Says whether that is done, which it is not if there are more than `most` of them.
+    """
     n, k = signed.shape
+    changed = 0
+    for i in range(n):
+        changed += active[i] != (misses[i] > 0)
+    rows, turned = np.empty((min(changed, most), k)), np.empty((min(changed, most), k))
     count = 0
     for i in range(n):
-        count += active[i] != (misses[i] > 0)
-    rows, turned = np.empty((count, k)), np.empty((count, k))
-    count = 0
-    for i in range(n):
-        if active[i] != (misses[i] > 0):
+        if active[i] != (misses[i] > 0) and count < most:
             active[i] = misses[i] > 0
             sign = 1.0 if active[i] else -1.0
             for j in range(k):
@@ -91,6 +111,7 @@ def _update_hessian(hessian: np.ndarray, signed: np.ndarray, active: np.ndarray,
         for i in range(k):
             for j in range(k):
                 hessian[i, j] += change[i, j]
+    return count == changed
 
 
 @part

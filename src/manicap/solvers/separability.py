@@ -2,17 +2,28 @@
 
 Either a readout gives each point its sign, or (Gordan's theorem) some non-negative mixture of the signed
 points is zero. A solver that finds neither raises, since it has shown nothing.
+
+Most problems are settled by a few dozen cheap steps of Douglas-Rachford splitting, which many problems can
+take together. Those at the very edge of separability, and tiny ones, go to Newton's method.
 """
+
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from array_api_compat import array_namespace
 
 from manicap.errors import ConvergenceError
-from manicap.parallel import thread_map
-from manicap.solvers.factor import Factor, add_to_diagonal
+from manicap.parallel import check_stopping, thread_map
+from manicap.solvers.factor import Factor
 from manicap.solvers.hinge import minimise_hinge
-from manicap.solvers.triangles import cholesky, invert_triangle
+from manicap.solvers.readouts import Readouts
 from manicap.tensors import Array, beside, to_host, too_small_for_card
+
+_RELAXATION = 1.95
+_STRIDE = 5  # steps between looks for a certificate
+_CLEARANCE = 1e-5  # of a certificate's least entry, relative to the largest; far above rounding
+_TINY = 1e6  # points × features², below which Newton's method costs less than Python does for those steps
 
 
 def mostly_separable(factor: Factor, signs: np.ndarray, n_jobs: int | None) -> np.ndarray:
@@ -25,73 +36,161 @@ def mostly_separable(factor: Factor, signs: np.ndarray, n_jobs: int | None) -> n
     def undecided() -> np.ndarray:
         return proven.sum(axis=2).max(axis=1) <= n_rows // 2
 
-    # Douglas-Rachford between {z : y·z ≥ 1} and the readouts' values, and at once with their complement.
-    targets = beside(np.concatenate([signs, signs]), factor.gram)
-    state = xp.tile(targets, (len(proven), 1, 1))
+    def project(values: Array) -> Array:
+        return factor.reachable(values) + xp.mean(values, axis=2, keepdims=True)
+
+    targets = xp.tile(beside(signs, factor.gram), (len(proven), 1, 1))
+    state = xp.zeros_like(targets)
     for _ in range(40):
         if not undecided().any():
             break
-        inside = xp.where(targets * state > 1, state, targets)
-        reflected = 2 * inside - state
-        found = factor.reachable(reflected) + xp.mean(reflected, axis=2, keepdims=True)
-        found[:, n_rows:] = reflected[:, n_rows:] - found[:, n_rows:]
-        proven |= to_host(xp.min(targets * found, axis=2) > 1e-6).reshape(proven.shape)
-        state += 1.5 * (found - inside)
+        proven |= _seek_certificates(state, targets, project, 2).swapaxes(0, 1)
 
     def decide(cell: int) -> None:
-        whitened = _whiten(factor.of_cell(cell))
+        points = _where_fastest(factor.of_cell(cell), factor.ranks[cell])
+        basis = Readouts(lambda start, stop: points.mT[start:stop], points).basis(points.shape[1])
         for row in np.flatnonzero(~proven[cell].any(axis=0)):
             if undecided()[cell]:
-                signed = whitened * beside(signs[row], whitened)
-                proven[cell, int(not _is_separable(signed, np.zeros(len(signed)))), row] = True
+                proven[cell, int(not _by_newton(basis, signs[row], np.zeros(len(basis)))), row] = True
 
     thread_map(decide, np.flatnonzero(undecided()).tolist(), n_jobs)
     return proven[:, 0].sum(axis=1) > n_rows // 2
 
 
-def fewest_separating_columns(
-    points: Array, signs: np.ndarray, counts: np.ndarray, guess: float
-) -> int | None:
-    """The least of the rising `counts` for which so many columns of `points` (n, K) separate `signs`, if any.
+def is_tiny(n_points: int, n_features: float) -> bool:
+    """Whether problems of this size are so quick that solving them together would gain nothing."""
+    return n_points * n_features**2 < _TINY
 
-    It brackets the answer by growing steps from just below `guess`, and then bisects. Failing is the cheaper
-    outcome, and leaves a good start for the next count.
+
+def fewest_separating_directions(
+    points: Array, signs: np.ndarray, counts: np.ndarray, guess: float, generator: np.random.Generator
+) -> np.ndarray:
+    """For each row of `signs`, the least of the rising `counts` of directions along which it is separable.
+
+    All rows share one sequence of Gaussian directions, on which `points` (n, rank) are projected. The search
+    starts at `guess`. A row that not even the last count separates gets infinity.
     """
-    signed = _whiten(points[:, : counts[-1]])
-    signed *= beside(signs, signed)
-    below, above = -1, len(counts)
-    weights = np.zeros(len(signed))
-    place, stride = int(np.searchsorted(counts, guess)) - 1, 1.0
-    while above - below > 1:
-        place = min(max(place, below + 1), above - 1)
-        trial = weights[: counts[place] + 1].copy()
-        if _is_separable(signed[: len(trial)], trial):
-            above, place = place, place - int(stride)
+    points = _where_fastest(points, guess)
+
+    def projections(start: int, stop: int) -> Array:
+        return beside(generator.standard_normal((stop - start, points.shape[1])), points) @ points.mT
+
+    readouts, searches = Readouts(projections, points), [_Search(row, counts, guess) for row in signs]
+    readouts.basis(min(counts[-1], int(guess + guess**0.5)))  # most searches need these; make them at once
+    if not is_tiny(len(points), guess):
+        _search_together(searches, readouts, patience=300 + guess / 4)
+    for search in searches:
+        while not search.done:
+            search.try_newton(readouts)
+    return np.array([search.fewest for search in searches])
+
+
+class _Search:
+    """One row's search among the counts: growing steps until the answer is bracketed, then bisection."""
+
+    def __init__(self, signs: np.ndarray, counts: np.ndarray, guess: float) -> None:
+        self.signs, self._counts = signs, counts
+        self._below, self._above = -1, len(counts)  # the places known to fail, and to succeed
+        self._place, self._stride = max(0, int(np.searchsorted(counts, guess)) - 1), 1.0
+        self._weights = np.zeros(counts[-1] + 1)
+
+    @property
+    def count(self) -> int:
+        """The count to try next."""
+        return int(self._counts[self._place])
+
+    @property
+    def done(self) -> bool:
+        return self._above - self._below <= 1
+
+    @property
+    def fewest(self) -> float:
+        return float(self._counts[self._above]) if self._above < len(self._counts) else np.inf
+
+    def record(self, separable: bool) -> None:
+        """Take the verdict on `count`, and move on."""
+        if separable:
+            self._above, place = self._place, self._place - int(self._stride)
         else:
-            weights[: len(trial)], below, place = trial, place, place + int(stride)
-        stride *= 1.4
-        if below >= 0 and above < len(counts):
-            place = (below + above) // 2
-    return int(counts[above]) if above < len(counts) else None
+            self._below, place = self._place, self._place + int(self._stride)
+        self._stride *= 1.4
+        if self._below >= 0 and self._above < len(self._counts):
+            place = (self._below + self._above) // 2
+        self._place = min(max(place, self._below + 1), self._above - 1)
+
+    def try_newton(self, readouts: Readouts) -> None:
+        weights = self._weights[: self.count + 1].copy()
+        separable = _by_newton(readouts.basis(self.count), self.signs, weights)
+        if not separable:  # a failure leaves a good start for the larger counts that follow it
+            self._weights[: len(weights)] = weights
+        self.record(separable)
 
 
-def _whiten(points: Array) -> Array:
-    """Nearly orthonormal rows (K + 1, n) whose first k + 1 span a constant and the first k columns."""
-    if too_small_for_card(points, points.shape[0] * points.shape[1] ** 2 / 8):
-        points = to_host(points)
-    xp = array_namespace(points)
-    rows = xp.concat([xp.ones_like(points.mT[:1]), points.mT])
-    rows /= xp.sqrt(xp.vecdot(rows, rows))[:, None]
-    products = add_to_diagonal((rows @ rows.mT)[None], 1e-14 * len(rows))
-    return invert_triangle(cholesky(products))[0] @ rows
+def _search_together(searches: list[_Search], readouts: Readouts, patience: float) -> None:
+    """Finish the searches. Each is a row of the same matrix products, whatever count it is trying."""
+    first = readouts.quick_basis(searches[0].count)
+    xp = array_namespace(first)
+    signs = xp.astype(beside(np.stack([search.signs for search in searches]), first), first.dtype)
+    state, ages = xp.zeros_like(signs), np.zeros(len(searches))
+    while searches:
+        counts = np.array([search.count for search in searches])
+        basis = readouts.quick_basis(counts.max())
+        project = partial(_project, basis, beside(np.arange(len(basis)) <= counts[:, None], basis))
+        ended = np.zeros(len(searches), dtype=bool)
+        while not ended.any():
+            separable, inseparable = _seek_certificates(state, signs, project, _STRIDE)
+            ages += _STRIDE
+            ended = separable | inseparable | (ages > patience)
+        for row in np.flatnonzero(ended):
+            if separable[row] or inseparable[row]:
+                searches[row].record(separable[row])
+            else:
+                searches[row].try_newton(readouts)
+        ages[ended] = 0  # their states stay, as a start for the next count
+        going = np.flatnonzero([not search.done for search in searches])
+        searches, state, signs, ages = (
+            [searches[row] for row in going],
+            state[going],
+            signs[going],
+            ages[going],
+        )
 
 
-def _is_separable(signed: Array, weights: np.ndarray) -> bool:
-    """Whether some w has wᵀ signed > 0. The search starts from `weights`, and improves them."""
-    shortfall = minimise_hinge(signed.mT, weights)
+def _project(basis: Array, allowed: Array, values: Array) -> Array:
+    """Each row of `values`, projected on its own `allowed` rows of `basis`."""
+    return ((basis @ values.mT).mT * allowed) @ basis
+
+
+def _seek_certificates(
+    state: Array, signs: Array, project: Callable[[Array], Array], n_steps: int
+) -> np.ndarray:
+    """Advance `state` (..., n) in place. Says (2, ...) which rows are proven separable, and which not.
+
+    Values with the right signs split into what readouts can give, which `project` finds, and a rest that is
+    orthogonal to all readouts. If the first keeps every sign, it separates the points. If the rest does, it
+    is Gordan's mixture. The steps are Douglas-Rachford's, with the absolute value smoothed so that no entry
+    settles at zero. They drift towards whichever certificate exists.
+    """
+    xp = array_namespace(state)
+    for _ in range(n_steps):
+        check_stopping()
+        values = signs * xp.sqrt(state * state + 1)
+        reached = project(values)
+        state += _RELAXATION * (reached - 0.5 * (state + values))
+    parts = xp.stack([reached, values - reached]) * signs
+    return to_host(xp.min(parts, axis=-1) > _CLEARANCE * xp.max(values * signs, axis=-1))
+
+
+def _by_newton(basis: Array, signs: np.ndarray, weights: np.ndarray) -> bool:
+    """Whether some readout in `basis` gives these signs. It starts from `weights`, and improves them."""
+    shortfall = minimise_hinge((basis * beside(signs, basis)).mT, weights)
     if np.isnan(shortfall):
         raise ConvergenceError(
             "A test of separability did not converge, because the points are nearly dependent. "
             "Standardising the features, or using fewer points, may help."
         )
     return shortfall == 0
+
+
+def _where_fastest(points: Array, n_features: float) -> Array:
+    return to_host(points) if too_small_for_card(points, len(points) * n_features**2 / 8) else points
