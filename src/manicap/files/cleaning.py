@@ -1,15 +1,15 @@
-"""What is checked, and left out, once a layer's values have been read."""
+"""Loading a recording: what is checked, and left out, once its values have been read."""
 
 import logging
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from manicap.data.arrays import as_points
+from manicap.data.arrays import as_numbers, as_points
 from manicap.data.labelling import encode_labels
-from manicap.data.manifolds import Manifolds
 from manicap.errors import InputError
 from manicap.files import signs
+from manicap.files.layers import Recording
 from manicap.files.request import Request
 from manicap.parallel import split
 from manicap.wording import abridged
@@ -20,120 +20,134 @@ _ENDS = 4  # people put what describes the trials before or after the features
 logger = logging.getLogger("manicap")
 
 
-def clean_manifolds(
-    title: str,
-    values: np.ndarray,
-    labels: np.ndarray,
-    request: Request,
-    groups: np.ndarray | None,
-    names: tuple[Any, Any] | None = None,
-) -> Manifolds:
-    """`names` are a table's pandas indexes of rows and columns."""
-    points = as_points(values)
-    rows, columns = names or (range(len(points)), range(points.shape[1]))
-    drop_rows, drop_columns = labels == "", np.zeros(points.shape[1], bool)
-    if not request.features:
-        certain, doubtful = _bookkeeping(points, labels)
-        if doubtful:
-            shown = abridged(repr(columns[at]) for at in doubtful)
+class Trials(NamedTuple):
+    values: np.ndarray  # (trials, features), or with a time axis (trials, features, bins)
+    rows: np.ndarray  # the number of each trial in its file
+
+
+def load_trials(recording: Recording, request: Request) -> Trials:
+    """All windows lose the same trials or features to missing values, so that they can be compared."""
+    variable, rows, time = recording.variable, recording.own_rows, recording.time
+    stored, subject, axis = variable.load(), variable.subject, recording.axes[0]
+    if stored.shape != variable.shape:
+        raise InputError(f"{subject} has changed since its file was opened. Read it again.")
+    values = np.moveaxis(
+        as_numbers(np.asarray(stored)), (axis, time.axis) if time else axis, (0, -1) if time else 0
+    )
+    if recording.rows is not None:
+        values = values[rows]
+    if time:
+        values = values[..., time.bins].reshape(len(values), -1, time.bins.stop - time.bins.start)
+    else:
+        values = as_points(values)
+    is_table = hasattr(stored, "columns") and axis == 0
+    lines, names = (stored.index[rows], stored.columns) if is_table else (rows, range(values.shape[1]))
+    counting = "" if is_table else " (counting from 0)"
+
+    def features(chosen: Any) -> str:
+        return abridged((repr(names[at]) for at in np.flatnonzero(chosen)), 5)
+
+    drop_rows, drop_columns = recording.labels[rows] == "", np.zeros(values.shape[1], bool)
+    if recording.groups is not None:
+        drop_rows |= recording.groups[rows] == ""
+    if not request.features and not time:
+        drop_columns, doubtful = _bookkeeping(values, recording.labels[rows])
+        if doubtful.any():
             raise InputError(
-                f"In {title!r}, feature {shown}{'' if names else ' (counting from 0)'} may be a trial number "
-                f"or another label. Leave out the {'column' if names else 'matrix'} with --ignore, save the "
+                f"In {subject}, feature {features(doubtful)}{counting} may be a trial number, a clock or "
+                f"another label. Leave out the {'column' if is_table else 'matrix'} with --ignore, save the "
                 "features alone, or pass --features '*' to keep them all."
             )
-        drop_columns[certain] = True
         if drop_columns.any():
-            shown = abridged(repr(columns[at]) for at in np.flatnonzero(drop_columns))
-            logger.warning(
-                "Left out of %r: feature %s, which counts points or repeats the labels.", title, shown
-            )
+            message = "Left out of %s: feature %s, which counts points or repeats the labels."
+            logger.warning(message, subject, features(drop_columns))
+    if recording.rows is not None and values.dtype.kind == "f":  # the units that only other sessions have
+        drop_columns |= np.isnan(values).reshape(*values.shape[:2], -1).all(axis=(0, 2))
 
-    bad_rows, bad_columns = _missing(points, ~drop_rows)
+    bad_rows, bad_columns = _missing(values, ~drop_rows, ~drop_columns)
+    cause = "values that were not observed" if variable.bins else "missing or infinite values"
+    if variable.fill is not None and (blank := _never_written(values, variable.fill) & ~drop_rows).any():
+        cause = f"only {variable.fill:g}s, which HDF5 gives for what was never written,"
+        bad_rows, bad_columns = bad_rows | blank, ~drop_columns
     if bad_rows.any() and request.missing == "error":
-        some_rows = abridged((str(rows[at]) for at in np.flatnonzero(bad_rows)), 5)
-        some_columns = abridged((repr(columns[at]) for at in np.flatnonzero(bad_columns)), 5)
         raise InputError(
-            f"{title!r} has missing or infinite values in {getattr(rows, 'name', 'row')} {some_rows}, and in "
-            f"feature {some_columns}{'' if names else ' (counting from 0)'}. Pass --missing drop-rows to "
-            f"leave out {bad_rows.sum():,} of {len(rows):,} points, or --missing drop-features to leave out "
-            f"{bad_columns.sum():,} of {len(columns):,} features."
+            f"{subject} has {cause} in {getattr(lines, 'name', 'row')} {abridged(lines[bad_rows], 5)}, and "
+            f"in feature {features(bad_columns)}{counting}. Pass --missing drop-rows to leave out "
+            f"{bad_rows.sum():,} of {len(rows):,} points, or --missing drop-features to leave out "
+            f"{bad_columns.sum():,} of {len(names):,} features."
         )
-    if request.missing == "drop-rows":
-        drop_rows |= bad_rows
-        points, labels = _without(title, points, drop_rows, 0), labels[~drop_rows]
-    elif bad_columns.any():
-        points, drop_columns = _without(title, points, bad_columns, 1), drop_columns[~bad_columns]
-    if drop_columns.any():
-        points = points[:, ~drop_columns]
-    if _is_one_hot(points[:8]) and _is_one_hot(points):
-        logger.warning("%r is measured as a layer, but it looks like one-hot labels.", title)
-    if groups is not None and len(groups) == len(drop_rows):
-        groups = groups[~drop_rows]
-    return Manifolds(points, labels, groups=groups)
-
-
-def _without(title: str, points: np.ndarray, missing: np.ndarray, axis: int) -> np.ndarray:
-    noun = "features" if axis else "points"
-    if missing.all():
-        raise InputError(f"All {noun} of {title!r} have missing values, so dropping them leaves nothing.")
-    if not missing.any():
-        return points
-    logger.warning(
-        "Left out of %r for missing values: %s of %s %s.", title, missing.sum(), len(missing), noun
+    noun, bad, dropped = (
+        ("points", bad_rows, drop_rows)
+        if request.missing == "drop-rows"
+        else ("features", bad_columns, drop_columns)
     )
-    return points.compress(~missing, axis)
+    dropped |= bad
+    if dropped.all():
+        raise InputError(f"All {noun} of {subject} have missing values, so dropping them leaves nothing.")
+    if dropped.any() and (bad.any() or dropped is drop_rows):
+        count = (dropped if dropped is drop_rows else bad).sum()
+        logger.warning("Left out of %s for missing values: %s of %s %s.", subject, count, len(bad), noun)
+    values = values[~drop_rows] if drop_rows.any() else values
+    values = values[:, ~drop_columns] if drop_columns.any() else values
+    if not time and _is_one_hot(values[:8]) and _is_one_hot(values):
+        logger.warning("%s is measured as a layer, but it looks like one-hot labels.", subject)
+    return Trials(values, rows[~drop_rows])
 
 
-def _missing(points: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which of the `wanted` rows, and which columns, hold a value that is not finite."""
-    rows, columns = np.zeros(len(points), bool), np.zeros(points.shape[1], bool)
-    if points.dtype.kind == "f":
+def _missing(values: np.ndarray, *wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which of the `wanted` rows and columns hold a value that is not finite."""
+    rows, columns = np.zeros(len(values), bool), np.zeros(values.shape[1], bool)
+    if values.dtype.kind == "f":
         # In blocks along the slower axis, so that a mapped file is read once, in order.
-        by_column = points.strides[1] > points.strides[0]
-        for part in split(points.shape[by_column], max(1, _BLOCK_VALUES // points.shape[not by_column])):
+        by_column = values.strides[1] > values.strides[0]
+        length = values.shape[by_column]
+        for part in split(length, max(1, _BLOCK_VALUES * length // values.size)):
             block = (slice(None), part) if by_column else (part, slice(None))
-            if not (finite := np.isfinite(points[block])).all():
-                bad = ~finite & wanted[block[0], None]
+            if not (finite := np.isfinite(values[block])).all():
+                bad = ~finite.reshape(*finite.shape[:2], -1).all(axis=2)
+                bad &= wanted[0][block[0], None] & wanted[1][block[1]]
                 rows[block[0]] |= bad.any(axis=1)
                 columns[block[1]] |= bad.any(axis=0)
     return rows, columns
 
 
-def _bookkeeping(points: np.ndarray, labels: np.ndarray) -> tuple[list[int], list[int]]:
+def _never_written(values: np.ndarray, fill: float) -> np.ndarray:
+    """The trials that hold nothing but `fill`, provided that no other trial comes near to that."""
+    blank = values[(slice(None), *[0] * (values.ndim - 1))] == fill
+    if blank.any():
+        n_written = np.array([np.count_nonzero(trial != fill) for trial in values])
+        blank = (n_written == 0) & (n_written[n_written > 0] >= 8).all() & n_written.any()
+    return blank
+
+
+def _bookkeeping(points: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The features that surely describe the trials, as in [trial, label, rates], and those that may."""
-    n_rows, width = points.shape
-    if n_rows < signs.FEWEST_ROWS or width < 2:
-        return [], []
+    width = points.shape[1]
+    certain, doubtful = np.zeros((2, width), bool)
+    if len(points) < signs.FEWEST_ROWS or width < 2:
+        return certain, doubtful
     with np.errstate(invalid="ignore", over="ignore"):
         start = points[: signs.FEWEST_ROWS].astype(float)
         rising = np.flatnonzero((np.diff(start, axis=0) == 1).all(axis=0)).tolist()
         among_fractions = bool((start % 1 > 0).any())
     names, code = encode_labels(labels)
-    # Two labels, 0 and 1, could be matched by a unit that tells them apart perfectly.
-    numbers = _as_numbers(labels) if len(names) > 2 else None
-    certain, doubtful = [], []
-    for at in sorted({*range(width)[:_ENDS], *range(width)[-_ENDS:], *rising}):
-        values = points[:, at].astype(float)
-        if signs.what_it_counts(values, [code]) or (numbers is not None and (values == numbers).all()):
-            certain.append(at)
-        elif signs.is_whole(values) and _looks_planned(values, code, among_fractions):
-            doubtful.append(at)
-    return (certain, doubtful) if len(certain) < width else ([], [])
-
-
-def _as_numbers(labels: np.ndarray) -> np.ndarray | None:
     try:
-        return labels.astype(float)
+        # Two labels, 0 and 1, could be matched by a unit that tells them apart perfectly.
+        numbers = labels.astype(float) if len(names) > 2 else np.nan
     except ValueError:
-        return None
-
-
-def _looks_planned(values: np.ndarray, code: np.ndarray, among_fractions: bool) -> bool:
-    """Counts of a quiet unit show one sign of a design by chance, so among counts it takes more."""
-    if among_fractions:
-        return signs.is_design(values, [code])
-    always_rises = bool((values[1:] > values[:-1]).all())
-    return always_rises or (signs.is_balanced(values) and signs.follows_labels(values, [code]))
+        numbers = np.nan
+    for at in {*range(width)[:_ENDS], *range(width)[-_ENDS:], *rising}:
+        values = points[:, at].astype(float)
+        certain[at] = signs.is_counter(values, [code]) or (values == numbers).all()
+        if signs.is_clock(values, []):
+            doubtful[at] = True
+        elif signs.is_whole(values) and among_fractions:
+            doubtful[at] = signs.is_design(values, [code])
+        elif signs.is_whole(values):  # counts of a quiet unit show one sign by chance, so it takes two
+            doubtful[at] = signs.is_balanced(values) and signs.follows_labels(values, [code])
+    doubtful &= ~certain
+    # Where most features look like that, they are what the layer is made of.
+    return certain & ~certain.all(), doubtful & (doubtful.sum() <= _ENDS) & ~certain.all()
 
 
 def _is_one_hot(points: np.ndarray) -> bool:

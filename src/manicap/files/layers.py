@@ -1,76 +1,80 @@
-"""A variable and its labels as a layer: which axis the points lie along, and how to load them."""
+"""A variable and its labels as a recording: one array, and the axis that its points lie along."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from manicap.data.cells import Cell, Key
-from manicap.data.manifolds import Manifolds
 from manicap.errors import InputError
-from manicap.files.cleaning import clean_manifolds
 from manicap.files.request import Request
+from manicap.files.time import TimeAxis
 from manicap.files.variable import Variable
 
 
-@dataclass(frozen=True)
-class Layer:
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """One layer of one session, under one labelling.
+
+    Attributes:
+        labels, groups: text for each point of the variable, or "" where it has none.
+        axes: the axes that the points could lie along. Once `time` is set, only the first counts.
+        layout: how it was read, in words.
+        rows: the points that belong to the session, if not all do.
+    """
+
     variable: Variable
     labels: np.ndarray
-    n_features: int
-    layout: str  # how it was read, in words
-    load: Callable[..., Manifolds]
+    axes: tuple[int, ...] = (0,)
+    layout: str = ""
+    labelling: str | None = None
+    groups: np.ndarray | None = None
+    rows: np.ndarray | None = None
+    time: TimeAxis | None = None
 
-    def as_cell(self, labelling: str | None) -> Cell:
-        # Tables and xarray's objects, which alone name their axes, may already be in memory.
-        is_in_file = not self.variable.axes
-        return Cell(Key(labelling, self.variable.title), self.load, self.variable.n_bytes, is_in_file)
+    @property
+    def feature_shape(self) -> list[int]:
+        others = (self.axes[0], self.time and self.time.axis)
+        return [length for axis, length in enumerate(self.variable.shape) if axis not in others]
+
+    @property
+    def own_rows(self) -> np.ndarray:
+        return np.arange(len(self.labels)) if self.rows is None else self.rows
 
 
-def as_layers(
+def as_recordings(
     variable: Variable, labels: np.ndarray | None, along: tuple[str, ...], request: Request
-) -> list[Layer]:
-    """No layer if the labels do not fit. `along` names the labels' axis, where the format does."""
+) -> list[Recording]:
+    """None if the labels do not fit. `along` names the labels' axis, where the format does."""
     if variable.parts:
         return _from_cell_array(variable, labels, request)
-    if labels is None or (axis := _point_axis(variable, len(labels), along, request)) is None:
+    if labels is None or not variable.size:
         return []
-    is_stack = sum(length > 1 for length in variable.shape) > 2 and len(set(labels)) == len(labels)
-    if is_stack and request.point_axis is None:
-        raise InputError(
-            f"{variable.title!r} is {variable.dimensions} and no label is repeated, so each manifold would "
-            "be one point. If another axis runs over a category's trials, reshape it to a row and a label "
-            f"for each trial. Otherwise pass --point-axis {axis}."
-        )
-    load = partial(_load_matrix, variable.title, variable.load, variable.shape, axis, labels, request)
-    layout = f", with the points along axis {axis}" if axis else ""
-    return [Layer(variable, labels, variable.size // len(labels), layout, load)]
-
-
-def _point_axis(variable: Variable, n_labels: int, along: tuple[str, ...], request: Request) -> int | None:
-    axes = [axis for axis, length in enumerate(variable.shape) if length == n_labels]
+    axes = [axis for axis, length in enumerate(variable.shape) if length == len(labels)]
     if variable.axes and (along or variable.columns):
         axes = [axis for axis in axes if variable.axes[axis] in (along or variable.axes[:1])]
     elif request.point_axis is not None:
         axes = [axis for axis in axes if request.point_axis in (axis, axis - len(variable.shape))]
-    if len(axes) > 1:
+    is_stack = sum(length > 1 for length in variable.shape) > 2 and len(set(labels)) == len(labels)
+    if axes and is_stack and request.point_axis is None:
         raise InputError(
-            f"{variable.title!r} is {variable.dimensions} and there are {n_labels} "
-            f"labels, so the points could lie along axis {' or '.join(map(str, axes))}. Say which "
-            "with --point-axis; 0 means a row for each point."
+            f"{variable.subject} is {variable.dimensions} and no label is repeated, so each manifold would "
+            "be one point. If another axis runs over a category's trials, reshape it to a row and a label "
+            f"for each trial. Otherwise pass --point-axis {axes[0]}."
         )
-    return axes[0] if axes and variable.size else None
+    return [Recording(variable, labels, tuple(axes))] if axes else []
 
 
-def _from_cell_array(variable: Variable, labels: np.ndarray | None, request: Request) -> list[Layer]:
+def _from_cell_array(variable: Variable, labels: np.ndarray | None, request: Request) -> list[Recording]:
     """A layer in each cell if the labels fit each. Otherwise a manifold in each, as the authors keep them."""
     parts = variable.parts
     if labels is not None and len(labels) != len(parts):
-        layers = [layer for part in parts for layer in as_layers(part, labels, (), request)]
+        layers = [layer for part in parts for layer in as_recordings(part, labels, (), request)]
         if len(layers) == len(parts):
             return layers
+    if any(part.parts for part in parts):
+        return []
     # Manifolds have a name each. Labels that repeat are those of trials.
     if labels is not None and len(set(labels)) < len(labels) == len(parts) and request.point_axis is None:
         return [_from_trials(variable, labels, request)]
@@ -81,50 +85,33 @@ def _from_cell_array(variable: Variable, labels: np.ndarray | None, request: Req
         names = np.array([str(n + 1) for n in range(len(parts))], object) if labels is None else labels
         each = np.repeat(names, sizes) if len(names) == len(parts) else names
         if len(widths) == 1 and len(each) == sum(sizes):
-            load = partial(_load_cells, variable.title, variable.load, axis, each, request)
-            layout = f", from {len(parts)} cells with a {'column' if axis else 'row'} for each point"
-            return [Layer(variable, each, widths.pop(), layout, load)]
+            load = partial(_concatenated, variable.load, axis)
+            joined = replace(variable, shape=(len(each), widths.pop()), load=load, parts=())
+            layout = f"from {len(parts)} cells with a {'column' if axis else 'row'} for each point"
+            return [Recording(joined, each, layout=layout)]
     return []
 
 
-def _from_trials(variable: Variable, labels: np.ndarray, request: Request) -> Layer:
-    if len({part.shape for part in variable.parts}) > 1:
+def _from_trials(variable: Variable, labels: np.ndarray, request: Request) -> Recording:
+    shapes = [(len(labels), *part.shape) for part in variable.parts]
+    shape = tuple(map(min, zip(*shapes, strict=False)))
+    uneven = {
+        axis for each in shapes for axis, length in enumerate(each) if shape[axis : axis + 1] != (length,)
+    }
+    if uneven - ({request.time_axis % len(shape)} if request.time_axis else set()):
         raise InputError(
-            f"The cells of {variable.title!r} have a label each, as trials do, but differ in shape. Crop or "
-            "average them to one shape. If each cell holds several points, say along which axis with "
-            "--point-axis; 1 means a column for each point."
+            f"The cells of {variable.subject} have a label each, as trials do, but differ in shape. If they "
+            f"differ in duration, --time {max(uneven)} cuts them to the shortest. If each cell holds several "
+            "points, say along which axis with --point-axis; 1 means a column for each point. If they are no "
+            f"responses, pass --ignore {variable.name[-1]}."
         )
-    load = partial(_load_cells, variable.title, variable.load, None, labels, request)
-    return Layer(variable, labels, variable.parts[0].size, ", with a cell for each point", load)
+    stacked = replace(variable, shape=shape, load=partial(_stacked, variable.load, shape[1:]), parts=())
+    return Recording(stacked, labels, layout="a cell for each point" + ", cut to the shortest" * bool(uneven))
 
 
-def _load_matrix(
-    title: str,
-    load: Callable[[], Any],
-    shape: tuple[int, ...],
-    axis: int,
-    labels: np.ndarray,
-    request: Request,
-    groups: np.ndarray | None = None,
-) -> Manifolds:
-    values = load()
-    if values.ndim != len(shape) or values.shape[axis] != len(labels):
-        raise InputError(f"{title!r} has changed since its file was opened. Read it again.")
-    if hasattr(values, "columns") and axis == 0:
-        return clean_manifolds(
-            title, values.to_numpy(), labels, request, groups, (values.index, values.columns)
-        )
-    return clean_manifolds(title, np.moveaxis(np.asarray(values), axis, 0), labels, request, groups)
+def _concatenated(load: Callable[[], Any], axis: int) -> np.ndarray:
+    return np.concatenate([np.moveaxis(cell, axis, 0) for cell in load()])
 
 
-def _load_cells(
-    title: str,
-    load: Callable[[], Any],
-    axis: int | None,
-    labels: np.ndarray,
-    request: Request,
-    groups: np.ndarray | None = None,
-) -> Manifolds:
-    """The points lie along `axis` of each cell, or with None are the cells."""
-    blocks = [cell[None] if axis is None else np.moveaxis(cell, axis, 0) for cell in load()]
-    return clean_manifolds(title, np.concatenate(blocks), labels, request, groups)
+def _stacked(load: Callable[[], Any], shape: tuple[int, ...]) -> np.ndarray:
+    return np.stack([cell[tuple(map(slice, shape))] for cell in load()])

@@ -1,19 +1,20 @@
 """`read`: whatever holds the recordings, as cells."""
 
+import math
 from collections.abc import Iterable
-from dataclasses import replace
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from manicap.data.cells import Cells
-from manicap.disk import Stamp
 from manicap.errors import InputError, check_choice
-from manicap.files import sources
+from manicap.files import account, sources
+from manicap.files.cells import as_cells, populations
 from manicap.files.formats import is_readable, labelled_arrays
-from manicap.files.guards import reading
-from manicap.files.pairing import pair
-from manicap.files.request import MISSING, Request
+from manicap.files.pairing import Pairing
+from manicap.files.request import Request
+from manicap.files.sessions import with_sessions
 
 Names: TypeAlias = str | Path | Iterable[str | Path] | None
 
@@ -28,43 +29,107 @@ def read(
     ignore: Names = None,
     point_axis: int | None = None,
     missing: str = "error",
+    lone_rows: str = "error",
     decimal: str | None = None,
+    time: str | int | tuple[str, int] | None = None,
+    time_unit: str | None = None,
+    window: float | None = None,
+    stride: float | None = None,
+    span: tuple[float, float] | None = None,
+    sessions: str | None = None,
+    sessions_by: str | None = None,
+    trials: str | None = None,
+    align: str | None = None,
+    area: str | None = None,
 ) -> Cells:
-    """The layers in a file, a folder or an xarray object. Each is loaded when it is needed.
+    """Read the layers in a file, a folder or an xarray object. Each is loaded when it is needed.
 
     Names match in any letter case. Give several as a list, or as text with commas.
 
-    Args:
-        source: a .npz, .npy, .mat, .h5, .pt, .safetensors, .parquet, .csv, .tsv, .txt or .xlsx file, a folder
-            of them, or a DataArray or Dataset.
-        labels: the columns, variables or coordinates that label the points, or a file that holds them, or
-            both. By default "labels" or "label". With several, each layer is labelled in each way.
-        groups: the column or variable that gives each point's run or block.
-        layers: the variables, sheets or files to measure, with * and ? as wildcards. By default all.
-        features: the columns of a table that are features, likewise.
-        ignore: the columns, variables or files to leave out, likewise.
-        point_axis: the axis that has a point for each label, where their number does not tell.
-        missing: for missing values, "error", "drop-rows" or "drop-features".
-        decimal: a table's decimal mark, "." or ",", where its numbers do not tell.
+    Parameters
+    ----------
+    source : path, DataArray or Dataset
+        A .npz, .npy, .mat, .nwb, .h5, .pt, .safetensors, .parquet, .csv, .tsv, .txt or .xlsx file, or a
+        folder.
+    labels : names, default "labels" or "label"
+        The columns, variables or coordinates that label the points, or a file that holds them, or both. With
+        several, each layer is labelled in each way.
+    groups : str, optional
+        The column or variable with each point's run or block. Points of one group are not independent.
+    layers, features, ignore : names, optional
+        The variables, sheets or files to measure; a table's features; what to leave out. * and ? are wild.
+    point_axis : int, optional
+        The axis that has a point for each label, where their number does not tell.
+    missing : {"error", "drop-rows", "drop-features"}
+    lone_rows : {"error", "drop", "keep"}
+        For a table's rows that have a label of their own among larger categories, as summaries do.
+    decimal : {".", ","}, optional
+        A table's decimal mark, where its numbers do not tell.
+    time : str, int, (str, int) or False, optional
+        The name of the vector of bin times, the time axis, or both. A vector called "time" or "times" is
+        taken without being named. False flattens the axis into features.
+    time_unit : str, optional
+        The unit of that vector, where the file does not state it.
+    window, stride : float, optional
+        Each window is a cell, summed over its bins, with its center as `step`. By default a window is one
+        bin, and the stride is one window.
+    span : (float, float), optional
+        The times to use. For NWB, the milliseconds around `align`; by default from there to the earliest end.
+    sessions : {"separate", "pooled"}, optional
+        Take the files of a folder, the cells of a MATLAB array or the values of a column as sessions.
+        Separate ones get the key `session`. Pooled ones make a pseudo-population, paired anew in each repeat.
+    sessions_by : str, optional
+        That column, unless it has a name such as "session" or "subject".
+    trials, align, area : str, optional
+        For NWB: the table of intervals ("trials"), its column of times ("start_time"), and a column of the
+        units or their electrodes that splits them into layers.
+
+    Returns
+    -------
+    Cells
+        A cell for each labelling, layer, window and separate session.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> counts = np.random.default_rng(0).poisson(2, (30, 50, 4))  # trials × units × bins
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     np.savez_compressed(f"{folder}/day.npz", V1=counts, side=[0, 1] * 15, time=[25, 75, 125, 175])
+    ...     cells = mc.read(f"{folder}/day.npz", labels="side", window=100)
+    ...     cells["side"]["V1"][150]
+    Manifolds(2 manifolds × 15 points × 50 features)
     """
     if isinstance(point_axis, bool) or not isinstance(point_axis, int | None):
         raise InputError(f"point_axis must be a whole number, but it is {point_axis!r}.")
     path = Path(source).expanduser().absolute() if isinstance(source, str | PathLike) else None
     labels = _names(labels)
     files = [_labels_file(name, path) for name in labels if is_readable(Path(name))]
+    texts = {
+        "groups": groups,
+        "sessions_by": sessions_by,
+        "time_unit": time_unit,
+        "trials": trials,
+        "align": align,
+        "area": area,
+    }
     request = Request(
         labels=tuple(name for name in labels if not is_readable(Path(name))),
-        groups=groups or "",
         layers=_names(layers),
         features=_names(features),
         ignore=_names(ignore),
         point_axis=point_axis,
-        missing=check_choice("treatment of missing values", missing, MISSING),
+        missing=check_choice("treatment of missing values", missing, ("error", "drop-rows", "drop-features")),
+        lone_rows=check_choice("treatment of lone rows", lone_rows, ("error", "drop", "keep")),
         decimal=None if decimal is None else check_choice("decimal mark", decimal, (".", ",")),
-    )
-    with reading(path or Path()):
-        inside = sorted(path.iterdir()) if path and path.is_dir() else [path] if path else []
-        stamps = tuple(Stamp.of(file) for file in [*inside, *files] if file.is_file() and is_readable(file))
+        sessions=""
+        if sessions is None
+        else check_choice("treatment of sessions", sessions, ("separate", "pooled")),
+        **_time_options(time, window, stride, span),
+    )._replace(**{option: "".join(_names([text])) for option, text in texts.items() if text is not None})
+    if request.groups and is_readable(Path(request.groups)):
+        raise InputError(
+            "groups names a column or variable. For one in a file of labels, pass that file as labels."
+        )
     if path:
         place, variables = path.name, sources.scan(path, request, skip=files)
     elif labelled_arrays.is_xarray(source):
@@ -74,13 +139,49 @@ def read(
             f"read takes a path or an xarray object, not a {type(source).__name__}. For arrays, pass "
             "Manifolds(points, labels)."
         )
+    if (trials or align or area) and not any(each.bins for each in variables):
+        raise InputError(
+            f"--trials, --align and --area cut the spikes or traces of NWB files, and {place} has none."
+        )
     # One file of labels needs no name in the results. Several are told apart by theirs.
     alias = "labels" if len(files) == 1 and not request.labels else ""
     apart = [each for file in files for each in sources.scan_labels(file, request, alias or file.stem)]
     if len(files) > 1 and not request.labels:
-        request = replace(request, labels=tuple(file.stem for file in files))
-    cells = pair(place, variables, request, ", ".join(file.name for file in files), apart)
-    return Cells(replace(cell, stamps=stamps) for cell in cells.cells)
+        request = request._replace(labels=tuple(file.stem for file in files))
+    variables = with_sessions(variables, request, place if path and path.is_dir() else "")
+    pairing = Pairing(place, variables, request, ", ".join(file.name for file in files), apart)
+    if sessions and not any(each.variable.session for each in pairing.recordings):
+        raise InputError(
+            f"{place} has no sessions. Give a folder with a file for each, or name the column that tells "
+            "them apart with --sessions-by."
+        )
+    found = populations(pairing.recordings, request)
+    account.tell(place, found, pairing.reasons)
+    return Cells(as_cells(found, request, account.settings(found, request)))
+
+
+def _time_options(time: Any, window: Any, stride: Any, span: Any) -> dict[str, Any]:
+    """These options as fields of a Request."""
+    for name, length in {"window": window, "stride": stride}.items():
+        if length is not None and not (isinstance(length, Real) and 0 < float(length) < math.inf):
+            raise InputError(f"The {name} must be a positive number, but it is {length!r}.")
+    if time is False and (window or stride):
+        raise InputError("A time axis that is flattened has no windows. Leave out --time none, or --window.")
+    if span is not None:
+        try:
+            start, stop = span = tuple(map(float, span.split(",") if isinstance(span, str) else span))
+        except (TypeError, ValueError):
+            start = stop = 0
+        if not -math.inf < start < stop < math.inf:
+            raise InputError(f"The span must be a start and a later end, as in -200,500, but it is {span!r}.")
+    options = {"window": window, "stride": stride, "span": span, "flatten": time is False}
+    for each in time if isinstance(time, tuple) else [] if isinstance(time, bool | None) else [time]:
+        if not isinstance(each, str | int):
+            raise InputError(
+                f"time is the name of a vector or the number of an axis, not a {type(each).__name__}."
+            )
+        options["time" if isinstance(each, str) else "time_axis"] = each
+    return options
 
 
 def _names(names: Names) -> tuple[str, ...]:

@@ -2,15 +2,16 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 DEFAULT_LABELS = ("labels", "label")
-MISSING = ("error", "drop-rows", "drop-features")
+SESSION_WORDS = {"animal", "monkey", "mouse", "participant", "patient", "rat", "session", "subj", "subject"}
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
+    """See `read`."""
+
     labels: tuple[str, ...] = ()
     groups: str = ""
     layers: tuple[str, ...] = ()
@@ -18,17 +19,36 @@ class Request:
     ignore: tuple[str, ...] = ()
     point_axis: int | None = None
     missing: str = "error"
+    lone_rows: str = "error"
     decimal: str | None = None
+    sessions: str = ""
+    sessions_by: str = ""
+    time: str = ""  # the name of the vector of times
+    time_axis: int | None = None
+    flatten: bool = False
+    time_unit: str = ""
+    window: float | None = None
+    stride: float | None = None
+    span: tuple[float, float] | None = None
+    trials: str = ""
+    align: str = ""
+    area: str = ""
     only_labels: bool = False  # the file holds no points, so every column is text
 
     def is_label(self, name: str) -> bool:
-        names = (*(self.labels or DEFAULT_LABELS), *filter(None, [self.groups]))
-        return folded(name) in map(folded, names)
+        """Whether a column of this name was asked for, as labels, groups or sessions."""
+        names = (*(self.labels or DEFAULT_LABELS), self.groups, self.sessions_by)
+        return bool(name) and folded(name) in map(folded, names)
 
 
 def folded(name: str) -> str:
     """A name without the differences that its writer did not mean: case, width and outer spaces."""
     return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def words(name: str) -> set[str]:
+    """The words of a name such as trial_no or sessionID."""
+    return set(re.findall(r"[^\W\d_]+", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))))
 
 
 def matches(name: str, patterns: tuple[str, ...]) -> bool:

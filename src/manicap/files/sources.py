@@ -27,7 +27,7 @@ def scan(path: Path, request: Request, skip: list[Path]) -> list[Variable]:
 
 def scan_labels(path: Path, request: Request, alias: str) -> list[Variable]:
     """If the file has one evident labelling, that goes by `alias` too."""
-    variables = scan_file(path, replace(request, only_labels=True))
+    variables = scan_file(path, request._replace(only_labels=True))
     vectors = [each for each in variables if each.is_vector and each.name[-1:] != ("column 1",)]
     evident = [each for each in vectors if each.name and folded(each.name[-1]) in DEFAULT_LABELS] or vectors
     lone = evident[0] if len(evident) == 1 else variables[0] if len(variables) == 1 else None
@@ -45,9 +45,15 @@ def _scan_folder(folder: Path, request: Request, skip: list[Path]) -> list[Varia
     paths = [path for path in paths if path.resolve() not in map(Path.resolve, skip)]
     paths.sort(key=lambda path: natural_order(path.name))
     files = [path for path in paths if _is_data(path) and not matches(path.name, request.ignore)]
+    if request.sessions and not files and (folders := [path for path in paths if path.is_dir()]):
+        return [
+            replace(_inside(path.name, each), session=path.name, alias=each.title)
+            for path in folders
+            for each in _scan_folder(path, request._replace(sessions=""), skip)
+        ]
     if not files:
         raise InputError(f"The folder {folder} holds no file of the kinds {', '.join(FORMATS)}.")
-    if others := [repr(path.name) for path in paths if path not in files]:
+    if others := [repr(path.name) for path in sorted(set(paths) - set(files))]:
         logger.warning("Not read: %s.", abridged(others))
     stems = Counter(path.stem for path in files)
     variables = []

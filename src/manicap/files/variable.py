@@ -4,10 +4,12 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from manicap.disk import Stamp
 from manicap.wording import abridged
 
 Name: TypeAlias = tuple[str, ...]
@@ -27,7 +29,12 @@ class Variable:
         alias: what it is called instead, where it stands for its whole file.
         axes: the names of its axes, where the format says which of them belong together.
         columns: the names of a table's features.
-        parts: the matrices of a MATLAB cell array.
+        parts: the contents of a MATLAB cell array, or of one field of a struct array.
+        unit: that of its values, if the file states one.
+        fill: what the format gives in place of values that were never written.
+        bins: the edges in milliseconds of the bins along its last axis, if the reader cut them itself.
+        session: the session that it belongs to, if the source has several.
+        stamps: its file, as it was before anything was read.
     """
 
     name: Name
@@ -42,6 +49,11 @@ class Variable:
     axes: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
     parts: tuple["Variable", ...] = ()
+    unit: str = ""
+    fill: float | None = None
+    bins: tuple[float, ...] = ()
+    session: str = ""
+    stamps: tuple[Stamp, ...] = ()
 
     @classmethod
     def of(cls, name: Name, shape: Iterable[int], dtype: np.dtype, load: Callable[[], Any]) -> "Variable":
@@ -51,6 +63,11 @@ class Variable:
     @property
     def title(self) -> str:
         return self.alias or "/".join(self.name)
+
+    @property
+    def subject(self) -> str:
+        """What a message calls it."""
+        return repr(self.title) + (f" of session {self.session!r}" if self.session else "")
 
     @property
     def dimensions(self) -> str:
@@ -67,7 +84,13 @@ class Variable:
     @property
     def is_vector(self) -> bool:
         """True of a single row or column too, which is how MATLAB and pandas hand over labels."""
-        return sum(length > 1 for length in self.shape) <= 1 and not (self.columns or self.parts)
+        is_line = sum(length > 1 for length in self.shape) <= 1
+        return is_line and not (self.columns or self.parts or self.bins)
+
+    @property
+    def is_list(self) -> bool:
+        """A vector, or a cell array of vectors."""
+        return self.is_vector or (bool(self.parts) and all(part.is_vector for part in self.parts))
 
     @property
     def is_matrix(self) -> bool:
@@ -76,6 +99,6 @@ class Variable:
 
 def listed(variables: Iterable[Variable], detail: Callable[[Variable], str] | None = None) -> str:
     """Names and their shapes, or another `detail`, which a run of equals shares."""
-    runs = groupby(variables, detail or (lambda variable: variable.dimensions))
+    runs = groupby({each.title: each for each in variables}.values(), detail or attrgetter("dimensions"))
     texts = (f"{abridged(repr(each.title) for each in run)} ({shared})" for shared, run in runs)
     return abridged(texts, 20, "; ") or "nothing"

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from manicap.disk import Stamp
 from manicap.errors import InputError
 from manicap.files.guards import reading
 from manicap.files.request import Request
@@ -16,6 +17,7 @@ _MODULES = {
     "npy": ".npz .npy",
     "matlab": ".mat",
     "hdf5": ".h5 .hdf5 .hdf",
+    "nwb": ".nwb",
     "pytorch": ".pt .pth",
     "safetensors": ".safetensors",
     "parquet": ".parquet .pq",
@@ -31,18 +33,18 @@ def is_readable(path: Path) -> bool:
 
 def scan_file(path: Path, request: Request) -> list[Variable]:
     with reading(path):
-        if not path.stat().st_size:
+        if not (stamp := Stamp.of(path)).size:
             raise InputError(f"{path.name} is empty. Copy or save it again.")
     if not is_readable(path):
         raise InputError(f"{path.name} is in no format that manicap reads. Save it as {', '.join(FORMATS)}.")
     module = importlib.import_module(f"{__name__}.{FORMATS[path.suffix.lower()]}")
     with reading(path):
-        return [_guarded(path, variable) for variable in module.scan(path, request)]
+        return [_guarded(stamp, variable) for variable in module.scan(path, request)]
 
 
-def _guarded(path: Path, variable: Variable) -> Variable:
-    parts = tuple(_guarded(path, part) for part in variable.parts)
-    return replace(variable, load=partial(_load, path, variable.load), parts=parts)
+def _guarded(stamp: Stamp, variable: Variable) -> Variable:
+    parts = tuple(_guarded(stamp, part) for part in variable.parts)
+    return replace(variable, load=partial(_load, stamp.path, variable.load), parts=parts, stamps=(stamp,))
 
 
 def _load(path: Path, load: Any) -> Any:

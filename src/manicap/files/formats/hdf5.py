@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -87,11 +88,22 @@ def _walk(path: Path, name: Name, group: h5py.Group, seen: set[Any]) -> Iterator
             yield Variable(here, problem="is a pandas table, which is partly pickled: use to_parquet")
         elif isinstance(item, h5py.Group):
             yield from _walk(path, here, item, seen)
-        elif problem := problem_with(item):
-            yield Variable(here, problem=problem)
         else:
-            dtype = np.dtype("S8") if h5py.check_string_dtype(item.dtype) else item.dtype
-            yield Variable.of(here, item.shape, dtype, partial(_load, path, "/".join(here)))
+            yield described(path, here, item)
+
+
+def described(path: Path, name: Name, item: Any) -> Variable:
+    if problem := problem_with(item):
+        return Variable(name, problem=problem)
+    dtype = np.dtype("S8") if h5py.check_string_dtype(item.dtype) else item.dtype
+    variable = Variable.of(name, item.shape, dtype, partial(_load, path, item.name))
+    unit = attribute(item, "units") or attribute(item, "unit")
+    return replace(variable, unit=unit, fill=item.fillvalue if dtype.kind in "iuf" else None)
+
+
+def attribute(item: Any, name: str) -> str:
+    text = item.attrs.get(name, "")
+    return text.decode() if isinstance(text, bytes) else str(text)
 
 
 def _load(path: Path, name: str) -> np.ndarray:

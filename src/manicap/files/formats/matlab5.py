@@ -1,66 +1,107 @@
-"""MATLAB files of versions 5 to 7, whose values SciPy reads."""
+"""MATLAB files of versions 5 to 7, which SciPy parses, a variable at a time."""
 
 import io
+import math
+import struct
+import zlib
 from collections.abc import Iterator
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.io import loadmat
+from scipy.io import loadmat, whosmat
 from scipy.io.matlab import MatlabFunction, MatlabObject, MatlabOpaque
 from scipy.sparse import issparse
 
-from manicap.files.formats.matlab_tags import Entry, checked_file, entries
-from manicap.files.formats.matlab_types import OBJECT, STRUCT_ARRAY, cell_array, dense
-from manicap.files.guards import keep_last
-from manicap.files.variable import Name, Variable
+from manicap.files.formats.matlab import OBJECT, Keys, dense, fetch, structs, walk
+from manicap.files.guards import check_claim, keep_last, mapped
+from manicap.files.variable import Variable
+
+# From MathWorks' "MAT-File Format", chapter 1: types of elements, and the bit for complex arrays.
+_MATRIX, _COMPRESSED, _COMPLEX = 14, 15, 0x800
+_DATA_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
 
 
 def scan(path: Path) -> Iterator[Variable]:
-    for entry in entries(path):
-        if entry.is_object:
-            yield Variable((entry.name,), problem=OBJECT)
-        elif entry.is_plain:
-            yield Variable((entry.name,), entry.shape, partial(_load_plain, path, entry.name))
-        else:
-            yield from _walk(path, entry, (entry.name,), (), _parse(path, entry))
+    header, order, content = _opened(path)
+    offset = 0
+    while offset < len(content):
+        end = offset + 8 + len(next(_elements(content[offset:], order))[1])
+        load = partial(_load, path, offset)
+        try:
+            ((name, shape, kind),) = whosmat(io.BytesIO(header + content[offset:end][: 2**18]))
+        except TypeError:  # SciPy cannot list an object, such as a string, but it loads one with its name
+            name, kind = _parse(path, offset)[0][0].decode(), "object"
+        if kind == "object":
+            yield Variable((name,), problem=OBJECT)
+        elif kind in ("cell", "struct", "char", "function"):
+            yield from walk(_parse(path, offset), (name,), _expand, _describe, load)
+        elif not name.startswith("__"):  # that one holds the insides of objects
+            check_claim(math.prod(shape) * (kind not in ("sparse", "logical")), 1032 * (end - offset))
+            yield Variable((name,), shape, partial(load, ()))
+        offset = end
 
 
-def _load_plain(path: Path, name: str) -> np.ndarray:
-    return loadmat(str(path), variable_names=[name])[name]
+def _opened(path: Path) -> tuple[bytes, str, memoryview]:
+    """The header, the byte order and the rest."""
+    content = mapped(path, 0, (path.stat().st_size,), np.uint8).data
+    return bytes(content[:128]), "<" if content[126:128] == b"IM" else ">", content[128:]
 
 
 @keep_last
-def _parse(path: Path, entry: Entry) -> Any:
-    return loadmat(io.BytesIO(checked_file(path, entry)), spmatrix=False)[entry.name]
+def _parse(path: Path, offset: int) -> Any:
+    header, order, content = _opened(path)
+    kind, matrix = next(_elements(content[offset:], order))
+    if kind == _COMPRESSED:
+        kind, matrix = next(_elements(memoryview(zlib.decompress(matrix)), order))
+    # MATLAB stores whole doubles as small integers, and mat_dtype undoes that. It would drop imaginary parts.
+    is_real = _check(matrix, order)
+    file = io.BytesIO(b"".join([header, struct.pack(order + "II", kind, len(matrix)), matrix]))
+    return loadmat(file, mat_dtype=is_real, spmatrix=False).popitem()[1]
 
 
-def _walk(path: Path, entry: Entry, name: Name, keys: tuple[Any, ...], value: Any) -> Iterator[Variable]:
-    load = partial(_load, path, entry, keys)
-    if isinstance(value, MatlabOpaque | MatlabObject | MatlabFunction) or value is None:
-        yield Variable(name, problem=OBJECT)
-    elif value.dtype.names and value.size != 1:
-        yield Variable(name, value.shape, problem=STRUCT_ARRAY)
-    elif value.dtype.names:
-        for field in value.dtype.names:
-            yield from _walk(path, entry, (*name, field), (*keys, field), _step(value, field))
-    elif value.dtype == object:
-        contents = [list(_walk(path, entry, name, (*keys, at), item)) for at, item in enumerate(value.flat)]
-        yield from cell_array(name, value.shape, contents, load)
-    else:
-        yield Variable.of(name, value.shape, value.dtype, load)
+def _elements(data: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
+    while data:
+        (kind, size), start = struct.unpack_from(order + "II", data), 8
+        if kind >> 16:  # up to four bytes share the tag
+            kind, size, start = kind & 0xFFFF, kind >> 16, 4
+        check_claim(size, len(data) - 8 if start == 8 else 4)
+        yield kind, data[start : start + size]
+        data = data[-(-(start + size) // 8) * 8 :]
 
 
-def _step(value: np.ndarray, key: str | int) -> Any:
-    return value.flat[0][key] if isinstance(key, str) else value.flat[key]
+def _check(matrix: memoryview, order: str) -> bool:
+    """Whether a variable is real. Raise if it is damaged, since SciPy crashes on an unexpected type."""
+    if not (elements := list(_elements(matrix, order))):
+        return True
+    (flags, _), inner = (
+        struct.unpack(order + "II", elements[0][1]),
+        [data for kind, data in elements if kind == _MATRIX],
+    )
+    # By class, the elements of data that come before any inner variables.
+    n_data = {1: 3, 2: 5, 3: 6, 5: 6, 16: 3, 17: 4}.get(flags & 0xFF, 4) + bool(flags & _COMPLEX)
+    if [kind in _DATA_TYPES for kind, _ in elements] != [True] * n_data + [False] * len(inner):
+        raise ValueError("a variable does not hold what its header says")
+    if flags & 0xFF not in (5, 17):  # only sparse matrices and objects have more values than bytes
+        check_claim(math.prod(np.frombuffer(elements[1][1], order + "u4").tolist()), len(matrix))
+    return sum(not _check(each, order) for each in inner) == 0 and not flags & _COMPLEX
 
 
-def _load(path: Path, entry: Entry, keys: tuple[Any, ...]) -> Any:
-    return _values(path, reduce(_step, keys, _parse(path, entry)))
+def _expand(item: Any) -> Any:
+    if type(item) is not np.ndarray or not item.dtype.names:
+        return item
+    array = structs({field: item[field] for field in item.dtype.names})
+    return array.flat[0] if array.size == 1 else array
 
 
-def _values(path: Path, value: Any) -> Any:
-    if issparse(value):
-        return dense(path, value)
-    return [_values(path, item) for item in value.flat] if value.dtype == object else value
+def _describe(item: Any) -> Variable:
+    if isinstance(item, MatlabOpaque | MatlabObject | MatlabFunction | None):
+        return Variable((), problem=OBJECT)
+    return Variable.of((), item.shape, item.dtype, tuple)
+
+
+def _load(path: Path, offset: int, keys: Keys) -> Any:
+    return fetch(
+        _parse(path, offset), keys, _expand, lambda item: dense(path, item) if issparse(item) else item
+    )

@@ -8,72 +8,68 @@ from typing import Any
 import h5py
 import numpy as np
 
-from manicap.files.formats.hdf5 import members, opened, problem_with, values
-from manicap.files.formats.matlab_types import OBJECT, STRUCT_ARRAY, cell_array, dense
-from manicap.files.variable import Name, Variable
+from manicap.files.formats.hdf5 import attribute, members, opened, problem_with, values
+from manicap.files.formats.matlab import OBJECT, Keys, dense, fetch, structs, walk
+from manicap.files.variable import Variable
 
 
 def scan(path: Path) -> Iterator[Variable]:
     with opened(path) as file:
-        seen: set[Any] = set()
-        for key, item in members(file, seen):
-            if not key.startswith("#"):  # #refs# and #subsystem# hold the insides of cells and objects
-                yield from _walk(path, (key,), (key,), item, seen)
+        yield from walk(file, (), partial(_expand, path, file), _describe, partial(_load, path))
 
 
-def _class(item: Any) -> str:
-    kind = item.attrs.get("MATLAB_class", "")
-    return kind.decode() if isinstance(kind, bytes) else kind
-
-
-def _walk(path: Path, name: Name, keys: tuple[Any, ...], item: Any, seen: set[Any]) -> Iterator[Variable]:
-    load = partial(_load, path, keys)
-    if item is not None and "MATLAB_object_decode" in item.attrs:
-        yield Variable(name, problem=OBJECT)
-    elif isinstance(item, h5py.Group) and "MATLAB_sparse" in item.attrs:
-        yield Variable(name, _sparse_shape(item), load)
-    elif isinstance(item, h5py.Group):
-        for key, member in members(item, seen):
-            yield from _walk(path, (*name, key), (*keys, key), member, seen)
-    elif problem := problem_with(item):
-        yield Variable(name, problem=problem)
-    elif item.attrs.get("MATLAB_empty"):
-        yield Variable(name, (0,), load)
-    elif _class(item) == "char":
-        yield Variable(name, item.shape[-1:], load, is_text=True)
-    elif _class(item) == "cell" and not isinstance(keys[-1], int):
-        cells = enumerate(_cells(path, item))
-        contents = [list(_walk(path, name, (*keys, at), cell, seen)) for at, cell in cells]
-        yield from cell_array(name, item.shape[::-1], contents, load)
-    elif h5py.check_ref_dtype(item.dtype):
-        yield Variable(name, item.shape[::-1], problem=STRUCT_ARRAY)
-    else:
-        yield Variable.of(name, item.shape[::-1], item.dtype, load)
-
-
-def _cells(path: Path, item: h5py.Dataset) -> Iterator[Any]:
-    file = item.file
-    return (file[reference] for reference in values(path, item).flat)
-
-
-def _load(path: Path, keys: tuple[Any, ...]) -> Any:
+def _load(path: Path, keys: Keys) -> Any:
     with opened(path) as file:
-        item = file
-        for key in keys:
-            item = item[key] if isinstance(key, str) else file[values(path, item).flat[key]]
-        return _values(path, item)
+        return fetch(file, keys, partial(_expand, path, file), partial(_values, path))
+
+
+def _expand(path: Path, file: h5py.File, item: Any) -> Any:
+    item = file[item] if isinstance(item, h5py.Reference) else item
+    if _holds_references(item):
+        return values(path, item).T
+    if not isinstance(item, h5py.Group) or {"MATLAB_sparse", "MATLAB_object_decode"} & set(item.attrs):
+        return item
+    # #refs# and #subsystem# hold the insides of cells and objects.
+    fields = {key: value for key, value in members(item, {file["/"].id}) if not key.startswith("#")}
+    # The fields of a struct array are references with no class of their own.
+    if fields and all(
+        _holds_references(each) and "MATLAB_class" not in each.attrs for each in fields.values()
+    ):
+        return structs({key: values(path, value).T for key, value in fields.items()})
+    return fields
+
+
+def _holds_references(item: Any) -> bool:
+    return (
+        isinstance(item, h5py.Dataset) and bool(h5py.check_ref_dtype(item.dtype)) and not problem_with(item)
+    )
+
+
+def _describe(item: Any) -> Variable:
+    if item is not None and "MATLAB_object_decode" in item.attrs:
+        return Variable((), problem=OBJECT)
+    if isinstance(item, h5py.Group):
+        return Variable((), _sparse_shape(item))
+    if problem := problem_with(item):
+        return Variable((), problem=problem)
+    if item.attrs.get("MATLAB_empty"):
+        return Variable((), (0,))
+    if attribute(item, "MATLAB_class") == "char":
+        return Variable((), item.shape[-1:], is_text=True)
+    return Variable.of((), item.shape[::-1], item.dtype, tuple)
 
 
 def _values(path: Path, item: Any) -> Any:
     if isinstance(item, h5py.Group):
-        return dense(path, _sparse(path, item))
+        from scipy.sparse import csc_array
+
+        stored = {key: np.array(values(path, each)) for key, each in members(item, set())}
+        parts = stored.get("data", []), stored.get("ir", []), stored["jc"]
+        return dense(path, csc_array(parts, _sparse_shape(item)))
     if item.attrs.get("MATLAB_empty"):  # the dataset then holds the shape
         return np.empty(0)
-    kind = _class(item)
-    if kind == "cell":
-        return [_values(path, cell) for cell in _cells(path, item)]
     array = values(path, item).T
-    if kind == "char":
+    if attribute(item, "MATLAB_class") == "char":
         codec = "utf-32-le" if array.itemsize == 4 else "utf-16-le"
         return np.array([row.tobytes().decode(codec) for row in array], object)
     return array
@@ -81,10 +77,3 @@ def _values(path: Path, item: Any) -> Any:
 
 def _sparse_shape(group: h5py.Group) -> tuple[int, int]:
     return int(group.attrs["MATLAB_sparse"]), len(dict(members(group, set()))["jc"]) - 1
-
-
-def _sparse(path: Path, group: h5py.Group) -> Any:
-    from scipy.sparse import csc_array
-
-    stored = {key: np.array(values(path, item)) for key, item in members(group, set())}
-    return csc_array((stored.get("data", []), stored.get("ir", []), stored["jc"]), _sparse_shape(group))

@@ -1,7 +1,6 @@
 """Parquet: a column for each feature, or a column of lists for each layer."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -43,9 +42,7 @@ def _parse(path: Path, request: Request) -> tuple[list[Variable], Table]:
     frame = data.to_pandas(ignore_metadata=True)
     frame.index = pd.RangeIndex(len(frame), name="row")
     if layers and not request.features and not numbered_columns(columns):
-        request = replace(
-            request, only_labels=True
-        )  # beside whole layers, single columns describe the points
+        request = request._replace(only_labels=True)  # beside whole layers, columns describe the points
     return layers, make_table(path.name, data.column_names, frame, request)
 
 

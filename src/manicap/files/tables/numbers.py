@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,6 +15,7 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.
 _MEANT_AS_NUMBER = re.compile(r"\(?[-+]?\d{0,20}([.,' ]\d{3})*[.,]?\d+(e[-+]?\d+)?( ?[-)%]| [a-zμ/]+)?", re.I)
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 EXCEL_ERROR = re.compile(r"#[\w/]+[!?]")  # #DIV/0! and the like, in any language
+_ENOUGH_MARKS = 200
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
@@ -38,16 +40,28 @@ def looks_like_number(cell: Any) -> bool:
     return len(text) < 64 and bool(_NUMBER.fullmatch(text) or _MEANT_AS_NUMBER.fullmatch(text))
 
 
-def decimal_mark(place: str, cells: Iterable[str], separator: str) -> str:
-    """The mark that most of the numbers have. 1,234 alone does not say whether it is one."""
-    numbers = [cell.strip() for cell in cells if looks_like_number(cell)]
-    commas = [number for number in numbers if number.rfind(",") > number.rfind(".")]
-    points = [number for number in numbers if number.rfind(".") > number.rfind(",")]
-    mark, marked = (",", commas) if len(commas) > len(points) else (".", points)
-    usual = "," if separator == ";" else "."
-    if marked and mark != usual and all(map(_MAYBE_THOUSANDS.fullmatch, marked)):
-        raise InputError(
-            f"In {place}, {marked[0]!r} could be a fraction or a number of thousands. Pass "
-            f"--decimal '{mark}' if it is a fraction, or save the file without separators of thousands."
-        )
-    return mark
+def decimal_mark(place: str, rows: Iterable[list[str]], separator: str) -> str:
+    """The mark that most of the first numbers have. 1,234 does not say whether it has one: 0,234 does."""
+    sure: Counter[str] = Counter()
+    unsure: dict[int, str] = {}  # an example from each column
+    whole = set()
+    for row in rows:
+        for column, cell in enumerate(row):
+            if _MAYBE_THOUSANDS.fullmatch(cell):
+                unsure.setdefault(column, cell)
+            elif cell.lstrip("+-").isdecimal():
+                whole.add(column)
+            elif looks_like_number(cell) and (marks := re.findall("[.,]", cell)):
+                sure[marks[-1]] += 1
+        if sure.total() > _ENOUGH_MARKS:
+            break
+    if sure:
+        return "," if sure[","] > sure["."] else "."
+    for column, cell in unsure.items():
+        # Numbers that were rounded to three places have no whole ones among them.
+        if "," in cell or separator == ";" or column in whole:
+            raise InputError(
+                f"In {place}, {cell!r} could be a fraction or a number of thousands. Pass --decimal "
+                f"'{cell[-4]}' if it is a fraction, or save the file without separators of thousands."
+            )
+    return "."

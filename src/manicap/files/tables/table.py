@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from manicap.files import signs
 from manicap.files.request import Request, matches
 from manicap.files.tables.header import column_titles
 from manicap.files.tables.numbers import EXCEL_ERROR, as_number, looks_like_number
@@ -93,11 +94,8 @@ def make_table(
 
     candidates = [at for at in range(len(names)) if at not in reasons]
     values = _matrix(frame, candidates)
-    labels = [frame[at].to_numpy() for at, name in enumerate(titles) if request.is_label(name)]
-    columns = [
-        Column(names[at], values[:, index], numbered.get(at, ""), kinds[at] == "b")
-        for index, at in enumerate(candidates)
-    ]
+    labels = [pd.factorize(frame[at])[0] for at, name in enumerate(titles) if request.is_label(name)]
+    columns = [Column(names[at], values[:, index], kinds[at] == "b") for index, at in enumerate(candidates)]
     left_out, doubtful = sort_columns(columns, labels, request) if len(frame) else ({}, [])
     reasons |= {candidates[index]: reason for index, reason in left_out.items()}
     features = [at for at in candidates if at not in reasons]
@@ -105,6 +103,11 @@ def make_table(
         values = _matrix(frame, features)
 
     questions = [faults[at] for at in features if at in faults]
+    if request.lone_rows == "error" and (row := signs.first_summary(values, labels)) is not None:
+        questions.append(
+            f"In {place}, {frame.index.name} {frame.index[row]} is the mean or sum of the rows above it. "
+            "Remove rows of summaries, or pass --lone-rows keep if it is a trial."
+        )
     if doubtful:
         questions.append(_doubt(place, [titles[candidates[index]] for index in doubtful]))
     if len(features) == 1 and len(names) > 2 and not request.features:

@@ -17,7 +17,6 @@ from manicap.files.tables.table import Table, make_table
 
 _SEPARATORS = "\t;,| "  # in order of preference: commas may be decimal marks, and spaces may be padding
 _SAMPLE_LINES = 40
-_SAMPLE_COLUMNS = 200
 _FILLED = re.compile(r'[^\s;,|"]')
 
 Lines: TypeAlias = Callable[[], Iterable[str]]  # gives them anew at each call, with their ends
@@ -39,11 +38,14 @@ def parse(place: str, lines: Lines, request: Request, separator: str | None = No
     names = names + [""] * (width - len(names))
     titles = column_titles(names)
     texts = {at for at, name in enumerate(titles) if request.only_labels or request.is_label(name)}
-    cells = (cell for row in rows[start:] for at, cell in enumerate(row[:_SAMPLE_COLUMNS]) if at not in texts)
-    decimal = request.decimal or decimal_mark(place, cells, separator)
+    decimal = request.decimal or decimal_mark(place, _marked(lines, start, separator, texts), separator)
 
     body, numbers = io.BytesIO(), [0]
     for number, line in islice(_filled(lines), start, None):
+        if (
+            header and line.rstrip("\n").lstrip("\ufeff") in sample[:start]
+        ):  # joined files repeat their header
+            continue
         # Other lines stay as empty ones, so that pandas' errors count lines as an editor does.
         body.writelines([b"\n" * (number - numbers[-1] - 1), line.encode()])
         numbers.append(number)
@@ -78,6 +80,14 @@ def parse(place: str, lines: Lines, request: Request, separator: str | None = No
 def _filled(lines: Lines) -> Iterator[tuple[int, str]]:
     """The lines that hold more than separators, with their numbers."""
     return ((number, line) for number, line in enumerate(lines(), 1) if _FILLED.search(line))
+
+
+def _marked(lines: Lines, start: int, separator: str, texts: set[int]) -> Iterator[list[str]]:
+    """The first rows of data, and any later ones that could hold a decimal mark, without their labels."""
+    comma = '"' if separator == "," else ","
+    for index, (_, line) in enumerate(islice(_filled(lines), start, None)):
+        if index < _SAMPLE_LINES or "." in line or comma in line:
+            yield ["" if at in texts else cell for at, cell in enumerate(_cells(line, separator))]
 
 
 def _separator(sample: list[str], request: Request) -> str | None:

@@ -1,0 +1,107 @@
+"""A time axis, and the windows that it is cut into."""
+
+import math
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from manicap.errors import InputError
+from manicap.files.request import Request, folded
+from manicap.files.variable import Variable
+
+# time, times, time_ms or "Time (s)".
+_TIME = re.compile(r"times?(?:[ _]*[ _(\[](ms|s|sec)[)\]]?)?")
+_JITTER = 0.01  # of a bin: times are often rounded
+
+
+class TimeAxis(NamedTuple):
+    """Attributes:
+    bins: those that lie in the span.
+    windows: by the time of each window's centre, its place among `bins`.
+    width: that of a window, unless the bins are unevenly spaced.
+    """
+
+    axis: int
+    bins: slice
+    windows: dict[float, slice]
+    width: float | None
+    unit: str
+
+
+def is_time(name: str) -> bool:
+    return bool(_TIME.fullmatch(folded(name)))
+
+
+def time_axis(variable: Variable, axis: int, times: Variable | None, request: Request) -> TimeAxis:
+    """Without a vector of times, they are counted in bins."""
+    n_bins, unit = variable.shape[axis], "bins"
+    if variable.bins:
+        values, unit = np.array(variable.bins), "ms"
+    elif times:
+        named = _TIME.fullmatch(folded(times.name[-1]))
+        values, unit = _read_times(times, n_bins), times.unit or (named and named[1]) or request.time_unit
+    else:
+        values = np.arange(n_bins, dtype=float)
+    if request.time_unit not in ("", unit):
+        raise InputError(f"The times of {variable.subject} are in {unit}, so leave out --time-unit.")
+    centres = values if len(values) == n_bins else (values[1:] + values[:-1]) / 2
+    gaps = np.diff(values)
+    width = float(gaps.mean()) if len(gaps) and np.ptp(gaps) <= 10 * _JITTER * gaps.mean() else None
+
+    first, last = np.searchsorted(centres, request.span or (-math.inf, math.inf)).tolist()
+    length = _in_bins("window", request.window, width) if request.window else 1
+    stride = _in_bins("stride", request.stride, width) if request.stride else length
+    starts = range(0, last - first - length + 1, stride)
+    if not starts:
+        raise InputError(
+            f"No window fits {variable.subject}, whose bins run from {centres[0]:g} to {centres[-1]:g}"
+            f"{f' {unit}'.rstrip()}. Give --window and --span in those units, or --ignore it."
+        )
+    # Rounding makes the steps of different sessions equal, and 0.15 of 0.15000000000000002.
+    digits = 4 - math.floor(math.log10(gaps.min() if len(gaps) else 1))
+    steps = [round(float(centres[first + start :][:length].mean()), digits) for start in starts]
+    windows = {
+        int(step) if step.is_integer() else step: slice(start, start + length)
+        for step, start in zip(steps, starts, strict=True)
+    }
+    return TimeAxis(axis, slice(first, first + starts[-1] + length), windows, width and width * length, unit)
+
+
+def _read_times(times: Variable, n_bins: int) -> np.ndarray:
+    """The centres or the edges of the bins."""
+    # A cell array has the times of each trial, which may have been cut to the shortest.
+    rows = [np.ravel(row)[:n_bins] for row in times.load()] if times.parts else [np.ravel(times.load())]
+    values = rows[0].astype(float)
+    if len(values) - n_bins not in (0, 1):
+        raise InputError(f"{times.subject} has {len(values):,} times, but the time axis has {n_bins:,} bins.")
+    alike = all(row.shape == values.shape and np.allclose(row, values) for row in rows)
+    if not (alike and np.isfinite(values).all() and (np.diff(values) > 0).all()):
+        raise InputError(
+            f"{times.subject} cannot be the times of bins, which rise and are the same in every trial. Name "
+            "another vector with --time, or flatten the axis with --time none."
+        )
+    return values
+
+
+def _in_bins(option: str, length: float, width: float | None) -> int:
+    if width is None:
+        raise InputError(
+            f"The bins are unevenly spaced, so --{option} cannot be used. Without it, each is a window."
+        )
+    count = round(length / width)
+    if not count or abs(length / width - count) > _JITTER * max(1, count / 10):
+        raise InputError(
+            f"The {option} is {length:g}, but bins are {width:g} long. Give a whole number of them in the "
+            f"same units, such as --{option} {max(count, 1) * width:g}."
+        )
+    return count
+
+
+def summed(values: np.ndarray, window: slice | None) -> np.ndarray:
+    """(trials, features) from (trials, features, bins)."""
+    if window is None:
+        return values
+    # Counts would overflow their small integers. Single precision stays, as it tells what is only rounding.
+    exact = np.result_type(values.dtype, np.float32) if values.dtype.kind == "f" else float
+    return values[..., window].sum(-1, dtype=exact)
