@@ -3,7 +3,9 @@ from dataclasses import replace
 import pytest
 
 from manicap import Results
+from manicap.data.devices import Cost
 from manicap.measures import registry
+from manicap.measures.declaration import Measure, Value
 
 
 @pytest.fixture(autouse=True)
@@ -35,3 +37,20 @@ def calls(before_measure):
     for name in registry.registered():
         before_measure(name, lambda _, name=name: names.append(name))
     return names
+
+
+@pytest.fixture
+def own_measure(monkeypatch):
+    """`own_measure(function)` registers the measure "toy", which gives `function(stack, rng)`."""
+
+    def install(function):
+        measure = Measure(
+            name="toy",
+            version=1,
+            function=lambda stack, *, rng, n_jobs: [function(stack, rng)],
+            cost=lambda size: Cost(0, 0),
+            values=(Value("toy", "Toy", role="score", error="standard_error"),),
+        )
+        monkeypatch.setitem(registry._registered, "toy", measure)
+
+    return install

@@ -3,10 +3,10 @@ import logging
 import numpy as np
 import pandas as pd
 import pytest
-from support.study import clusters, layers
+from support.study import THREE, clusters, layers
 
 import manicap as mc
-from manicap.data.cells import Cell, Cells, Key
+from manicap.data.cells import Cell, Cells, Key, as_cells
 
 
 def table(data, **options):
@@ -19,7 +19,7 @@ def warnings(caplog):
 
 def test_a_study_gives_the_numbers_of_each_measure_alone():
     manifolds = clusters(n_points=5)
-    results = mc.analyze(manifolds, measures="all", n_dichotomies=11, rng=3)
+    results = mc.analyze(manifolds, measures="all", n_dichotomies=11, shots=2, rng=3)
     rows = results.to_pandas().set_index("control")
     for control, data in {"none": manifolds, "shuffled": manifolds.shuffled(rng=3)}.items():
         exact, theory, probe = mc.capacity(data, rng=3), mc.meanfield(data, rng=3), mc.probe(data, rng=3)
@@ -46,7 +46,8 @@ def test_a_study_gives_the_numbers_of_each_measure_alone():
             "probe_accuracy_se": probe.standard_error,
             "error": None,
         }
-        assert rows.loc[control].drop(["manifolds", "layer", "step", "epoch"]).to_dict() == expected
+        assert rows.loc[control, list(expected)].to_dict() == expected
+        assert tuple(rows.loc[control, ["capacity_low", "capacity_high"]]) == exact.interval
         each = results.per_manifold.query("control == @control")
         assert dict(zip(each.label, each.radius, strict=True)) == theory.per_manifold.radius.to_dict()
         curve = results.curves.query("control == @control")
@@ -78,7 +79,7 @@ def test_a_generator_becomes_a_seed_that_repeats_the_study():
 def test_the_control_shares_the_gram_matrix_and_the_total_dimension(calls, before_measure):
     clouds = []
     before_measure("capacity", lambda manifolds: clouds.append(manifolds.cloud))
-    table(clusters())
+    table(clusters(), measures=THREE)
     assert calls == ["capacity", "meanfield", "total_dimension", "capacity", "meanfield"]
     assert clouds[0] is clouds[1]
 
@@ -120,14 +121,13 @@ def test_one_failing_measure_keeps_the_other_values(before_measure, error):
 
 
 def test_not_separable_is_no_error_and_is_told_once(caplog):
-    rows = table(layers(3, n_points=10, n_features=12))
+    rows = table(layers(3, n_points=10, n_features=12), measures="capacity")
     assert rows.separable.tolist() == [True, False] * 3
     assert rows.capacity.isna().tolist() == [False, True] * 3
-    assert rows.meanfield_capacity.notna().all()
     assert rows.error.isna().all()
     (message,) = warnings(caplog)
     assert "shuffled control of layer 'layer0' and 2 more" in message
-    assert "fewer manifolds or points" in message
+    assert "--match" in message
 
 
 @pytest.mark.parametrize(
@@ -159,6 +159,12 @@ def test_a_study_with_nothing_to_show_raises_the_cause(data, options, cause):
         {"repeats": 3},
         {"rng": -1},
         {"n_jobs": 0},
+        {"n_features": 0},
+        {"normalize": "log"},
+        {"sampled": "neurons"},
+        {"n_permutations": -1},
+        {"n_permutations": 9, "measures": "probe"},
+        {"n_draw": 9},
     ],
     ids=str,
 )
@@ -166,3 +172,14 @@ def test_bad_options_fail_before_any_work(option, tmp_path):
     with pytest.raises(mc.InputError, match=next(iter(option)).removesuffix("s")):
         mc.analyze(pytest.fail, out=tmp_path / "out", **option)
     assert not (tmp_path / "out").exists()
+
+
+def test_keys_of_any_name_become_columns():
+    cells = as_cells(layers(2))
+    both = cells.with_keys(model="a", seed=0) | cells.with_keys(model="b", seed=0)
+    results = mc.analyze(both, measures="meanfield", n_draws=20, control=False)
+    assert results.key_names == ["manifolds", "layer", "step", "epoch", "model", "seed"]
+    assert results.to_pandas().model.tolist() == list("aabb")
+    assert results.per_manifold.groupby("model").seed.size().tolist() == [12, 12]
+    with pytest.raises(mc.InputError, match="key 'capacity' has the name of a column"):
+        mc.analyze(cells.with_keys(capacity=1))

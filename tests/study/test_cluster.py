@@ -1,7 +1,6 @@
 """A study on Dask workers, which are processes of their own on this machine."""
 
 import os
-import pickle
 import signal
 import sys
 from functools import partial
@@ -15,9 +14,11 @@ from manicap.data.cells import Cell, Cells, Key
 from manicap.study.results import Results
 
 distributed = pytest.importorskip("distributed")
+import cloudpickle  # noqa: E402
+
 from manicap.study import cluster  # noqa: E402
 
-OPTIONS = {"n_draws": 20, "n_dichotomies": 3}
+OPTIONS = {"n_draws": 20, "n_dichotomies": 3, "shots": 2}
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +41,7 @@ def sent(monkeypatch):
     sizes, submit = [], cluster._submit
 
     def counted(client, call):
-        sizes.append(len(pickle.dumps(call)))
+        sizes.append(len(cloudpickle.dumps(call)))
         return submit(client, call)
 
     monkeypatch.setattr(cluster, "_submit", counted)
@@ -49,13 +50,12 @@ def sent(monkeypatch):
 
 def wide(seed):
     generator, labels = np.random.default_rng(seed), np.arange(24) % 4
-    return mc.Manifolds(generator.standard_normal((24, 5000)) + labels[:, None], labels)
+    return mc.Manifolds(generator.standard_normal((24, 5000)) + labels[:, None], labels, sampled="points")
 
 
 def assert_equal(found: Results, expected: Results):
     assert found.to_pandas().equals(expected.to_pandas())
-    assert found.per_manifold.equals(expected.per_manifold)
-    assert found.curves.equals(expected.curves)
+    assert all(found.tables[name].equals(frame) for name, frame in expected.tables.items())
 
 
 @pytest.mark.parametrize("options", [{"measures": "all"}, {"n_points": 4, "repeats": 2}])

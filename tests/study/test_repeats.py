@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 from scipy.stats import sem
-from support.study import clusters, layers
+from support.study import Toy, clusters, layers
 
 import manicap as mc
-from manicap.study.repeats import combine
 
 
 def test_repeats_average_the_same_samples_of_every_layer(before_measure):
@@ -39,12 +38,35 @@ def test_data_with_nothing_to_spare_is_measured_once(caplog):
     assert "Left out 1 of the 6 manifolds" in caplog.text
 
 
-def test_repeats_that_agree_by_chance_keep_the_error_of_their_draws():
-    rows = [{"capacity": 0.2, "capacity_se": 0.02, "error": None}] * 4
-    assert combine(rows) == {"capacity": 0.2, "capacity_se": pytest.approx(0.01), "error": None}
+def test_repeats_that_agree_by_chance_keep_the_error_of_their_draws(own_measure):
+    own_measure(lambda stack, rng: Toy(0.2, 0.02))
+    row = mc.analyze(clusters(), measures="toy", n_points=3, repeats=4).to_pandas().iloc[0]
+    assert (row.toy, row.toy_se) == pytest.approx((0.2, 0.01))
 
 
-def test_one_inseparable_repeat_leaves_no_capacity():
-    good = {"capacity": 0.2, "capacity_se": 0.02, "separable": True, "error": None}
-    bad = {"capacity": None, "capacity_se": None, "separable": False, "error": None}
-    assert combine([good, bad, good]) == {"separable": False, "error": None}
+def test_a_repeat_that_fails_costs_only_that_repeat(own_measure):
+    def fails_first(stack, rng):
+        if rng == 0:
+            raise mc.ConvergenceError("Stuck.")
+        return Toy(0.2, 0.02)
+
+    own_measure(fails_first)
+    results = mc.analyze(clusters(), measures="toy", n_points=3, repeats=4)
+    row = results.to_pandas().iloc[0]
+    assert (row.toy, row.incomplete, row.error) == (0.2, "toy: 3 of 4 repeats", "Stuck.")
+    assert "0.200†" in results.summary()
+
+
+@pytest.mark.parametrize(("n_spoilt", "has_mean"), [(1, True), (9, False)])
+def test_a_mean_of_the_separable_repeats_is_marked_and_one_of_a_minority_is_withheld(n_spoilt, has_mean):
+    whole = clusters(n_manifolds=3, n_points=12)
+    points = whole.points.copy()
+    points[:n_spoilt] = points[12 : 12 + n_spoilt]  # a sample that takes both is not separable
+    results = mc.analyze(
+        whole.with_points(points), measures="capacity", n_points=6, repeats=20, n_draws=10, control=False
+    )
+    row = results.to_pandas().iloc[0]
+    assert not row.separable and 0 <= row.n_separable < 20
+    assert np.isfinite(row.capacity) == has_mean == (row.n_separable >= 10)
+    assert row.incomplete == (f"capacity: {row.n_separable} of 20 repeats" if has_mean else None)
+    assert ("†" in results.summary()) == has_mean

@@ -9,19 +9,21 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.study import clusters
+from support.study import clusters, layers
 
 import manicap as mc
-from manicap.data.cells import Key
 
 AWKWARD = ["=1+1", "</script>", "NA", "07", "", "'quoted", "-3", " @x", 'a,"b"\r\nc', "1e5", "nan", "詞"]
 
 
 def assert_same(first, second):
     pd.testing.assert_frame_equal(first.to_pandas(), second.to_pandas(), check_exact=True)
-    pd.testing.assert_frame_equal(first.per_manifold, second.per_manifold, check_exact=True)
-    pd.testing.assert_frame_equal(first.curves, second.curves, check_exact=True)
-    assert (first.settings, first.versions) == (second.settings, second.versions)
+    assert list(first.tables) == list(second.tables)
+    for name, frame in first.tables.items():
+        pd.testing.assert_frame_equal(frame, second.tables[name], check_exact=True)
+    np.testing.assert_equal(first.arrays, second.arrays)
+    for name in ("settings", "versions", "devices", "measures", "key_names"):
+        assert getattr(first, name) == getattr(second, name)
 
 
 def test_awkward_names_stay_text_and_load_back(tmp_path):
@@ -52,7 +54,7 @@ def test_awkward_names_stay_text_and_load_back(tmp_path):
 
 
 def test_the_table_starts_with_every_key_of_a_cell():
-    assert list(mc.Results([]).to_pandas())[: len(Key._fields) + 1] == [*Key._fields, "control"]
+    assert list(mc.Results([]).to_pandas())[:5] == ["manifolds", "layer", "step", "epoch", "control"]
 
 
 def test_gaps_and_numpy_values_become_plain_in_columns_of_any_type():
@@ -61,7 +63,7 @@ def test_gaps_and_numpy_values_become_plain_in_columns_of_any_type():
         {"layer": np.nan, "step": 2, "separable": np.True_, "center_rank": 3},
     ]
     results = mc.Results(rows)
-    assert results.to_csv().splitlines()[1:] == [',"a",1,,,,,,0.5,,,', ",,2,,,,,,,3,True,"]
+    assert results.to_csv().splitlines()[1:] == [',"a",1,,,,,,0.5,,,,,', ",,2,,,,,,,3,True,,,"]
     assert_same(mc.Results(results.to_pandas()), results)
 
 
@@ -99,9 +101,38 @@ def test_results_saved_in_format_1_always_load():
     assert results.versions["manicap"] == "0.1.0"
 
 
+def test_format_1_claims_nothing_and_survives_being_saved_as_format_2(tmp_path):
+    results = mc.Results.load(Path(__file__).parent / "saved-format-1")
+    assert results.differences().empty and not results.above_control().above.any()
+    assert "interval" not in results.methods()
+    with pytest.raises(mc.InputError, match="measure them again"):
+        results.compare("layer", "=1+1", "07")
+    results.save(tmp_path)
+    assert_same(mc.Results.load(tmp_path), results)
+
+
+def test_joined_results_keep_their_tests_and_can_be_parted_again(tmp_path):
+    options = {"measures": "capacity,meanfield", "n_draws": 20}
+    first, second = mc.analyze(layers(2), **options), mc.analyze(layers(2), normalize="zscore", **options)
+    joined = mc.Results.concat({"raw": first, "scaled": second}, key="model")
+    assert joined.settings["normalize"] == {"raw": None, "scaled": "zscore"}
+    joined.save(tmp_path)
+    assert_same(loaded := mc.Results.load(tmp_path), joined)
+    part = loaded.select(loaded.to_pandas().model == "scaled")
+    pd.testing.assert_frame_equal(part.per_manifold.drop(columns="model"), second.per_manifold)
+    pd.testing.assert_frame_equal(
+        part.compare("layer", "layer0", "layer1").drop(columns="model"),
+        second.compare("layer", "layer0", "layer1"),
+    )
+    with pytest.raises(mc.InputError, match="Two of these results hold layer 'layer0'"):
+        mc.Results.concat([first, second])
+    with pytest.raises(mc.InputError, match="already have a column 'layer'"):
+        mc.Results.concat({"a": first}, key="layer")
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [(None, "There is no"), ("{", "damaged"), ("[]", "damaged"), ('{"format_version": 2}', "has format 2")],
+    [(None, "There is no"), ("{", "damaged"), ("[]", "damaged"), ('{"format_version": 3}', "has format 3")],
 )
 def test_a_folder_that_cannot_be_loaded_says_why(tmp_path, text, cause):
     if text:

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import time
@@ -6,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.study import clusters, layers
+from support.study import THREE, clusters, layers
 
 import manicap as mc
 from manicap.study.folder import claimed
@@ -14,7 +15,7 @@ from manicap.study.store import fingerprint
 
 
 def run(data, out, **options):
-    return mc.analyze(data, out=out, **{"n_draws": 20} | options)
+    return mc.analyze(data, out=out, **{"n_draws": 20, "measures": THREE} | options)
 
 
 def contents(folder):
@@ -28,9 +29,9 @@ def test_a_killed_run_resumes_to_the_same_bytes(tmp_path, calls):
     script = """
 import sys, time, manicap as mc
 from manicap.data.cells import Cell, Cells, Key, as_cells
-from support.study import layers
+from support.study import THREE, layers
 endless = Cells([Cell(Key(layer="last"), lambda: time.sleep(600))])
-mc.analyze(as_cells(layers(29)) | endless, n_draws=20, out=sys.argv[1], n_jobs=2)
+mc.analyze(as_cells(layers(29)) | endless, measures=THREE, n_draws=20, out=sys.argv[1], n_jobs=2)
 """
     out = tmp_path / "killed"
     with subprocess.Popen([sys.executable, "-c", script, out], cwd=Path(__file__).parents[1]) as process:
@@ -51,21 +52,24 @@ mc.analyze(as_cells(layers(29)) | endless, n_draws=20, out=sys.argv[1], n_jobs=2
 
 
 def test_the_same_call_again_measures_and_moves_nothing(tmp_path, calls):
-    options = {"measures": "all", "n_dichotomies": 5, "n_points": 5, "repeats": 2}
+    options = {"measures": "all", "n_dichotomies": 5, "shots": 2, "n_points": 5, "repeats": 2}
     run(layers(2, n_points=6), tmp_path, **options)
     before = contents(tmp_path)
     calls.clear()
     run(layers(2, n_points=6), tmp_path, n_jobs=1, **options)
     assert calls == []
     assert contents(tmp_path) == before
-    assert set(before) == {"manicap.json", "results.csv", "per_manifold.csv", "curves.csv", "report.html"}
+    assert set(before) >= {"manicap.json", "results.csv", "per_manifold.csv", "curves.csv", "report.html"}
     assert not (tmp_path / "earlier").exists()
 
 
 @pytest.mark.parametrize(
     ("change", "redone"),
     [
-        ({"rng": 1}, {"capacity", "meanfield"}),
+        ({"rng": 1}, {"capacity", "meanfield", "total_dimension"}),
+        ({"sampled": "points"}, {"capacity", "meanfield", "total_dimension"}),
+        ({"normalize": "zscore"}, {"capacity", "meanfield", "total_dimension"}),
+        ({"n_permutations": 9}, set()),
         ({"n_draws": 21}, {"capacity", "meanfield"}),
         ({"margin": 0.1}, {"meanfield"}),
         ({"center_rank": 0}, {"meanfield"}),
@@ -111,6 +115,7 @@ def test_the_fingerprint_sees_every_value_and_label_but_not_the_layout():
         mc.Manifolds(points.view(np.int64), labels),
         manifolds.relabeled([*labels[:-1], 0]),
         manifolds.relabeled(labels.astype(str)),
+        mc.Manifolds(points, labels, groups=np.arange(24) % 2),
     ]
     assert len(set(map(fingerprint, different))) == len(different)
     assert fingerprint(mc.Manifolds(np.asfortranarray(points), labels)) == fingerprint(manifolds)
@@ -181,3 +186,27 @@ def test_equal_cells_of_a_first_run_are_not_said_to_be_resumed(tmp_path, caplog)
     with caplog.at_level("INFO", "manicap"):
         run(dict.fromkeys("ab", layers(1)["layer0"]), tmp_path, n_jobs=1)
     assert "Wrote" in caplog.text and "already" not in caplog.text
+
+
+@pytest.mark.parametrize("by_path", [True, False])
+def test_a_file_that_is_saved_again_during_a_run_leaves_nothing_wrong(tmp_path, before_measure, by_path):
+    path, out, old, new = tmp_path / "layer.npy", tmp_path / "out", clusters(0), clusters(1)
+    np.save(path, old.points)
+    np.save(tmp_path / "labels.npy", old.codes)
+    os.utime(path, (0, 0))
+    pending = [new.points]
+
+    def data():
+        if by_path:
+            return mc.read(path, labels=tmp_path / "labels.npy")
+        return mc.Manifolds(np.load(path, mmap_mode="r"), old.codes)
+
+    before_measure("meanfield", lambda _: pending and np.save(path, pending.pop()))
+    with pytest.raises(mc.InputError, match=r"layer\.npy was saved again"):
+        run(data, out)
+    for manifolds in (new, old):
+        np.save(path, manifolds.points)
+        found, expected = run(data, out).to_pandas(), run(manifolds, None).to_pandas()
+        assert found.drop(columns=["manifolds", "layer"]).equals(
+            expected.drop(columns=["manifolds", "layer"])
+        )

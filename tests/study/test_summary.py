@@ -10,7 +10,8 @@ VALUES = {
     "n_features": 768,
     "lower_bound": 0.1,
     "capacity": 0.4432,
-    "capacity_se": 0.004,
+    "capacity_low": 0.4211,
+    "capacity_high": 0.4663,
     "separable": True,
     "meanfield_capacity": 0.4551,
     "radius": 0.704,
@@ -28,10 +29,13 @@ def results(*cells, **options):
 
 
 def test_a_cell_is_one_line_with_its_control_beside_it():
-    text = results({"manifolds": "word", "layer": "layer_07"}).summary(width=80)
+    text = results({"manifolds": "word", "layer": "layer_07"}).summary(width=100)
     assert text.startswith("word: 50 manifolds, 1,000 points, 768 features, capacity floor 0.100\n")
     (line,) = [line for line in text.splitlines() if line.startswith("layer_07")]
-    assert " ".join(line.split()) == "layer_07 0.443 ±0.004 (0.101) 0.455 (0.096) 0.704 15.2 0.071 2499 3136"
+    assert (
+        " ".join(line.split())
+        == "layer_07 0.443 [0.421, 0.466] (0.101) 0.455 (0.096) 0.704 15.2 0.071 2499 3136"
+    )
 
 
 @pytest.mark.parametrize("width", [70, 80, 100])
@@ -51,7 +55,7 @@ def test_names_are_shown_as_text():
 
 def test_missing_values_say_why():
     cells = [
-        {"layer": "narrow", "capacity": None, "capacity_se": None, "separable": False},
+        {"layer": "narrow", "capacity": None, "capacity_low": None, "separable": False},
         {"layer": "dead", "error": "Constant."} | dict.fromkeys(VALUES),
     ]
     text = repr(results(*cells))

@@ -1,8 +1,22 @@
 """Small layers for studies."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from manicap import Manifolds
+from manicap.measures.result import Result
+
+THREE = "capacity,meanfield,total_dimension"  # five calls for a cell and its control
+
+
+@dataclass(frozen=True, repr=False)
+class Toy(Result):
+    """The result of the fixture `own_measure`."""
+
+    toy: float
+    standard_error: float = 0.0
+    left_out: float = 0.0
 
 
 def clusters(seed=0, *, n_manifolds=6, n_points=4, n_features=40, names=None):

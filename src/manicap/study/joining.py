@@ -1,4 +1,4 @@
-"""Several results as one."""
+"""Several results as one, and a part of one."""
 
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -51,6 +51,28 @@ def concat(
         settings=_merged({name: part.settings for name, part in named.items()}),
         versions=_merged({name: part.versions for name, part in named.items()}),
         devices=sorted({device for part in parts for device in part.devices}),
+    )
+
+
+def select(results: "Results", rows: Any) -> "Results":
+    """See `Results.select`."""
+    table, keys = results.to_pandas(), [*results.key_names, "control"]
+    if (kept := np.asarray(rows)).dtype != bool or kept.shape != (len(table),):
+        raise InputError(f"select needs True or False for each of the table's {len(table):,} rows.")
+
+    def belonging(frame: pd.DataFrame) -> pd.DataFrame:
+        cells = numbered(pd.concat([table[keys].astype(object), frame[keys].astype(object)]), keys)
+        return frame[np.isin(cells[len(table) :], cells[: len(table)][kept])]
+
+    return type(results)(
+        table[kept],
+        keys=results.key_names,
+        tables={name: belonging(frame) for name, frame in results.tables.items()},
+        arrays={name: array[kept] for name, array in results.arrays.items()},
+        measures=results.measures,
+        settings=results.settings,
+        versions=results.versions,
+        devices=results.devices,
     )
 
 

@@ -259,6 +259,17 @@ class Results:
         """
         return joining.concat(cls, parts, key)
 
+    def select(self, rows: Any) -> "Results":
+        """The results for some rows of the table, given as True or False for each.
+
+        Examples
+        --------
+        >>> results = mc.analyze(mc.synthetic.gaussian(5, 4, 30), measures="capacity")
+        >>> len(results.select(results.to_pandas().control == "none").to_pandas())
+        1
+        """
+        return joining.select(self, rows)
+
     def summary(self, *, width: int = 100) -> str:
         """The main columns as text, at most `width` characters wide unless the names are too long."""
         return summarize(self, width)
