@@ -77,8 +77,16 @@ def test_half_precision_is_averaged_in_single(dtype):
     model = nn.Sequential(nn.Linear(3, 4)).to(dtype)
     x = 1e4 + 1e3 * noise(8, 300, 3)  # sums overflow float16
     layers = mc.extract(model, x, LABELS, reduce="mean")
-    assert_points(layers["0"], model(x.to(dtype)).double().mean(1))
+    assert_points(layers["0"], model(x.to(dtype)).double().mean(1).to(dtype))
     assert layers["0"].points.dtype == np.float32
+
+
+@pytest.mark.parametrize("reduce", ["last", "mean", lambda h: h.sum(1)])
+@pytest.mark.parametrize("memory", [0, 1e9])
+def test_the_rounding_of_a_bfloat16_layer_is_no_dimension(reduce, memory):
+    model, x = nn.Sequential(nn.Linear(8, 400)).bfloat16(), noise(60, 5, 8)
+    layers = mc.extract(model, x, np.arange(60) % 3, reduce=reduce, memory=memory)
+    assert layers["0"].cloud().factor().ranks[0] == 8
 
 
 def test_complex_outputs_keep_both_parts():

@@ -1,7 +1,6 @@
 import pytest
-import torch
 import transformers
-from support.capture import LABELS, LENGTHS, Net, assert_points, noise
+from support.capture import LABELS, Net, assert_points, noise
 from torch import nn
 
 import manicap as mc
@@ -48,25 +47,23 @@ def test_bad_choice(layers, message):
         mc.extract(nested(), noise(8, 4), LABELS, layers=layers)
 
 
-def test_a_resnet_gives_its_blocks():
+def test_what_goes_into_a_module_is_a_layer_too():
+    model, x = nested(), noise(8, 4)
+    assert_points(mc.extract(model, x, LABELS, layers="blocks.1:input")["blocks.1:input"], model.blocks[0](x))
+
+
+def test_a_large_model_gives_its_blocks():
     config = transformers.ResNetConfig(embedding_size=4, hidden_sizes=[8, 8], depths=[2, 2])
-    model, x = transformers.ResNetForImageClassification(config), noise(8, 3, 16, 16)
+    model, x = nn.Sequential(transformers.ResNetForImageClassification(config)), noise(8, 3, 16, 16)
     layers = mc.extract(model, x, LABELS, reduce="mean")
-    blocks = [f"resnet.encoder.stages.{stage}.layers.{block}" for stage in (0, 1) for block in (0, 1)]
-    assert list(layers) == ["input", "resnet.embedder", *blocks, "resnet.pooler", "classifier"]
-    hidden = model.eval()(x, output_hidden_states=True).hidden_states
+    blocks = [f"0.resnet.encoder.stages.{stage}.layers.{block}" for stage in (0, 1) for block in (0, 1)]
+    assert list(layers) == ["input", "0.resnet.embedder", *blocks, "0.resnet.pooler", "0.classifier"]
+    hidden = model.eval()[0](x, output_hidden_states=True).hidden_states
     assert_points(layers[blocks[1]], hidden[1].mean((2, 3)))
 
 
-def test_a_transformer_gives_its_blocks_from_padded_tokens():
-    config = transformers.BertConfig(
-        vocab_size=20, hidden_size=8, num_hidden_layers=2, num_attention_heads=2, intermediate_size=9
-    )
-    model, tokens = transformers.BertModel(config), torch.randint(1, 20, (8, 9))
-    mask = torch.arange(9) < torch.tensor(LENGTHS)[:, None]
-    inputs = transformers.BatchEncoding({"input_ids": tokens * mask, "attention_mask": mask.long()})
-    layers = mc.extract(model, inputs, LABELS, reduce="mean")
-    assert list(layers) == ["embeddings", "encoder.layer.0", "encoder.layer.1", "pooler"]
-    alone = [model.eval()(row[None, :n]) for row, n in zip(tokens, LENGTHS, strict=True)]
-    assert_points(layers["encoder.layer.1"], [output.last_hidden_state.mean(1) for output in alone])
-    assert_points(layers["pooler"], [output.pooler_output for output in alone])
+def test_an_encoder_and_a_decoder_each_give_their_blocks():
+    model = nn.Transformer(4, 2, 2, 2, 8, batch_first=True)
+    layers = mc.extract(model, {"src": noise(8, 5, 4), "tgt": noise(8, 3, 4)}, LABELS, reduce="mean")
+    parts = ("layers.0", "layers.1", "norm")
+    assert list(layers) == ["input", *(f"{side}.{part}" for side in ("encoder", "decoder") for part in parts)]

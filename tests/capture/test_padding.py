@@ -4,6 +4,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.datasets import load_digits
 from support.capture import LABELS, LENGTHS, Net, assert_points, noise, sequences
 from torch import nn
 from torch.nn.utils.rnn import pack_sequence, pad_sequence
@@ -161,3 +162,52 @@ def test_padding_that_cannot_be_cut_is_refused():
 def test_flatten_refuses_equal_sizes_in_different_shapes():
     with pytest.raises(mc.InputError, match=r"\(3, 2\) for input 1 but \(2, 3\)"):
         mc.extract(nn.Tanh(), [noise(2, 3), noise(3, 2)] * 4, LABELS)
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_lengths_find_padding_on_the_left(masked):
+    inputs = {"x": padded("left")} | ({"attention_mask": mask("left")} if masked else {})
+    layers = mc.extract(Leaky(), inputs, LABELS, lengths=LENGTHS, reduce="mean")
+    assert_points(layers["input"], [x.mean(0) for x in sequences()])
+
+
+def test_padding_on_the_left_that_only_late_inputs_have():
+    lengths = [6] * 38 + [5, 3]
+    tokens = [torch.randint(1, 9, (length,)) for length in lengths]
+    model, inputs = nn.Embedding(9, 3), pad_sequence(tokens, batch_first=True, padding_side="left")
+    layers = mc.extract(model, inputs, LABELS * 5, lengths=lengths, reduce="mean")
+    assert_points(layers["output"], [model(one).mean(0) for one in tokens])
+    with pytest.raises(mc.InputError, match=r"look padded.*0 to 3 steps long, lie at the start"):
+        mc.extract(model, inputs, LABELS * 5, reduce="mean")
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize("reduce", ["mean", "flatten"])
+def test_zeros_that_nothing_marks_are_asked_about(side, reduce):
+    model, x = Leaky(), pad_sequence(sequences(), batch_first=True, padding_side=side)
+    with pytest.raises(mc.InputError, match=r"exact zeros, 0 to 5 steps long.*lengths=False"):
+        mc.extract(model, x, LABELS, reduce=reduce)
+    assert_points(mc.extract(model, x, LABELS, lengths=False)["norm"], model(x))
+
+
+def test_zeros_that_are_data_are_not_asked_about():
+    digits = torch.tensor(load_digits().images[:80]).float()
+    counts = torch.poisson(torch.full((80, 12, 2), 0.2))
+    for x in (digits, nn.functional.pad(digits, (2, 2, 2, 2)), digits.flatten(1), counts):
+        assert_points(mc.extract(nn.Tanh(), x, LABELS * 10)["output"], x.tanh())
+    model, x = nn.Sequential(nn.Flatten(), nn.Linear(27, 2)), pad_sequence(sequences(), batch_first=True)
+    assert_points(mc.extract(model, x, LABELS)["1"], model(x))  # this model needs all nine steps
+
+
+def test_a_torch_transformer_with_masks_for_both_sequences():
+    model = nn.Transformer(4, 2, 1, 1, 8, batch_first=True).eval()
+    sources, targets = sequences(4), sequences(4)[::-1]
+    inputs = {
+        "src": pad_sequence(sources, batch_first=True),
+        "tgt": pad_sequence(targets, batch_first=True),
+        "src_key_padding_mask": mask() == 0,
+        "memory_key_padding_mask": mask() == 0,
+        "tgt_key_padding_mask": mask().flip(0) == 0,
+    }
+    layers = mc.extract(model, inputs, LABELS, layers="output", reduce="mean")
+    assert_points(layers["output"], [model(*pair).mean(0) for pair in zip(sources, targets, strict=True)])

@@ -92,3 +92,12 @@ def test_forward_and_models_that_take_a_dict():
 def test_bad_inputs(inputs, labels, message):
     with pytest.raises(mc.InputError, match=message):
         mc.extract(mlp(), inputs, labels)
+
+
+def test_groups_beside_the_inputs_or_in_a_field():
+    items = [item | {"speaker": f"s{row // 4}"} for row, item in enumerate(DICTS)]
+    for groups in ("speaker", [7] * 4 + [3] * 4):
+        manifolds = mc.extract(mlp(), items, groups=groups)["2"]
+        assert (list(manifolds.groups), manifolds.sampled) == ([0] * 4 + [1] * 4, ("points",))
+    with pytest.raises(mc.InputError, match="5 groups for 8 inputs"):
+        mc.extract(mlp(), X, LABELS, groups=range(5))

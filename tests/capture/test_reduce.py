@@ -1,4 +1,5 @@
 import pytest
+import torch
 from support.capture import LABELS, assert_points, noise, sequences
 from torch import nn
 
@@ -69,3 +70,30 @@ def test_a_function_cannot_disturb_the_model(conv):
 def test_bad_options(conv, options, message):
     with pytest.raises(mc.InputError, match=message):
         mc.extract(conv, X, LABELS, **options)
+
+
+def test_first_and_last_steps_of_unequal_inputs():
+    model, xs = nn.GRU(3, 2, batch_first=True), sequences()
+    ways = {"first": "first", "last": "last"}
+    cells = mc.extract(model, xs, dict.fromkeys(ways, LABELS), reduce=ways)
+    assert_points(cells["first"]["output"], [model(x)[0][0] for x in xs])
+    assert_points(cells["last"]["output"], [model(x)[0][-1] for x in xs])
+
+
+def test_a_function_can_know_its_rows_and_its_layer():
+    model, xs, wanted, seen = nn.GRU(3, 2, batch_first=True), sequences(), torch.arange(8) % 4, set()
+
+    def at_the_wanted_step(h, rows, layer):
+        seen.add(layer)
+        return h[torch.arange(len(h)), wanted[rows]]
+
+    layers = mc.extract(model, xs, LABELS, reduce=at_the_wanted_step)
+    assert_points(layers["output"], [model(x)[0][step] for x, step in zip(xs, wanted, strict=True)])
+    assert seen == {"input", "output"}
+
+
+@pytest.mark.parametrize("function", [lambda h: h[:, 0], lambda h: h[:, :, 0], lambda h: h.mean(1)])
+def test_a_function_over_time_leaves_a_vector_whole(conv, function):
+    layers = mc.extract(conv, X, LABELS, reduce=function)
+    assert_points(layers["0"], function(conv[0](X)))
+    assert_points(layers["2"], conv(X))

@@ -11,7 +11,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
+from manicap.capture.placement import seeded
 from manicap.errors import InputError
+
+ITS_INPUT = ":input"  # after a module's path, this names what goes into the module
+
+
+def module_path(layer: str) -> str:
+    """The module of a layer such as "blocks.0", "blocks.0#2" or "blocks.0:input"."""
+    return layer.partition("#")[0].removesuffix(ITS_INPUT)
+
+
+def devices_of(model: nn.Module) -> set[torch.device]:
+    return {tensor.device for tensor in (*model.parameters(), *model.buffers())}
 
 
 def plain_module(model: Any) -> nn.Module:
@@ -38,9 +50,8 @@ def evaluating(model: nn.Module, *, seed: int = 0) -> Iterator[None]:
     changing: list[Any] = [*model.buffers(), *(m.weight for m in modules if getattr(m, "max_norm", None))]
     values = [(tensor, tensor.detach().clone()) for tensor in changing if not nn.parameter.is_lazy(tensor)]
     fast_path = torch.backends.mha.get_fastpath_enabled()
-    with torch.no_grad(), torch.random.fork_rng(devices=[]):
+    with torch.no_grad(), seeded(seed, devices_of(model)):
         try:
-            torch.default_generator.manual_seed(seed)
             torch.backends.mha.set_fastpath_enabled(False)  # it skips submodules and returns nested tensors
             model.eval()
             yield
@@ -58,21 +69,25 @@ def evaluating(model: nn.Module, *, seed: int = 0) -> Iterator[None]:
 
 @contextmanager
 def watching(modules: Mapping[str, nn.Module], receive: Callable[[str, Tensor], None]) -> Iterator[None]:
-    """Call `receive(name, tensor)` as each module returns. Enter this anew for each forward pass.
+    """Call `receive(name, tensor)` as each module returns, or as it starts if its name ends in ":input".
 
-    Later calls of a module are named "name#2" and so on. The model goes on to use the tensor, perhaps in
-    place, so `receive` must copy what it keeps.
+    Enter this anew for each forward pass, since later calls of a module are named "name#2" and so on. The
+    model goes on to use the tensor, perhaps in place, so `receive` must copy what it keeps.
     """
     calls: Counter[str] = Counter()
 
-    def hook(name: str, _module: nn.Module, _inputs: Any, output: Any) -> None:
+    def hook(name: str, _module: nn.Module, *passed: Any) -> None:
         calls[name] += 1
-        if (tensor := main_tensor(output)) is not None:
+        # Before a module runs, a hook gets its arguments and keywords; after, its arguments and output.
+        if (tensor := main_tensor(passed if name.endswith(ITS_INPUT) else passed[1])) is not None:
             receive(name if calls[name] == 1 else f"{name}#{calls[name]}", tensor)
 
     with ExitStack() as stack:
         for name, module in modules.items():
-            stack.enter_context(module.register_forward_hook(partial(hook, name)))
+            if name.endswith(ITS_INPUT):
+                stack.enter_context(module.register_forward_pre_hook(partial(hook, name), with_kwargs=True))
+            else:
+                stack.enter_context(module.register_forward_hook(partial(hook, name)))
         yield
 
 

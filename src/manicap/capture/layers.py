@@ -7,6 +7,7 @@ from typing import Any
 
 from torch import nn
 
+from manicap.capture.hooks import module_path
 from manicap.errors import InputError
 
 INPUT = "input"
@@ -39,7 +40,7 @@ def _leaves(module: nn.Module, called: Collection[nn.Module]) -> list[nn.Module]
 def _blocks(parent: nn.Module, called: Collection[nn.Module], n_leaves: int) -> Iterator[nn.Module]:
     """The outermost repeated units, and whatever stands beside them (a stem, embeddings, a head) whole."""
     kinds = [type(child) for child in parent.children()]
-    for child in parent.children():
+    for name, child in parent.named_children():
         leaves = _leaves(child, called)
         most_of_model = 2 * len(leaves) > n_leaves
         if isinstance(child, CONTAINERS):
@@ -48,7 +49,8 @@ def _blocks(parent: nn.Module, called: Collection[nn.Module], n_leaves: int) -> 
             opened = "Stage" in type(child).__name__ or (most_of_model and kinds.count(type(child)) == 1)
         else:
             stacks = any(isinstance(inner, nn.ModuleList) for inner in child.modules())
-            opened = most_of_model or (stacks and kinds.count(type(child)) == 1)
+            stack_of_blocks = kinds.count(type(child)) == 1 or name in ("encoder", "decoder")
+            opened = most_of_model or (stacks and stack_of_blocks)
         if child not in called or (opened and leaves != [child]):
             yield from _blocks(child, called, n_leaves)
         else:
@@ -58,19 +60,24 @@ def _blocks(parent: nn.Module, called: Collection[nn.Module], n_leaves: int) -> 
 class Choice:
     """The `layers` option: names, patterns and types.
 
-    Attributes:
-        paths: the modules to watch.
-        named: the layers asked for by their exact names, which may not be left out.
+    Attributes
+    ----------
+    paths : set of str
+        The modules to watch.
+    named : set of str
+        The layers asked for by their exact names, which may not be left out.
     """
 
     def __init__(self, modules: Mapping[str, nn.Module], layers: Any) -> None:
         self.named: set[str] = set()
+        self._one_call: set[str] = set()
         self._every_call: set[str] = set()
         alone = isinstance(layers, str | type | nn.Module) or not isinstance(layers, Iterable)
         for wanted in [layers] if alone else layers:
-            if isinstance(wanted, str) and "#" in wanted and wanted.partition("#")[0] in modules:
+            if isinstance(wanted, str) and "#" in wanted and module_path(wanted) in modules:
                 self.named.add(wanted.removesuffix("#1"))
-            elif isinstance(wanted, str) and (wanted == INPUT or _runs(modules.get(wanted))):
+                self._one_call.add(wanted.removesuffix("#1"))
+            elif isinstance(wanted, str) and (wanted == INPUT or _runs(modules.get(module_path(wanted)))):
                 self.named.add(wanted)
                 self._every_call.add(wanted)
             else:
@@ -80,7 +87,7 @@ class Choice:
             raise InputError("layers is empty. Name at least one, or leave it out for the default ones.")
 
     def __contains__(self, layer: str) -> bool:
-        return layer in self.named or layer.partition("#")[0] in self._every_call
+        return layer in self._one_call or layer.partition("#")[0] in self._every_call
 
 
 def _runs(module: nn.Module | None) -> bool:
@@ -114,7 +121,7 @@ def for_layer(option: Any, layer: str, default: Any = None) -> Any:
     """An option's value for one layer: the option itself, or its entry under that name or a pattern."""
     if not isinstance(option, Mapping):
         return default if option is None else option
-    path = layer.partition("#")[0]
+    path = module_path(layer)
     keys = [layer, path, *(key for key in option if fnmatchcase(path, key))]
     return next((option[key] for key in keys if key in option), default)
 
@@ -123,5 +130,5 @@ def check_keys(name: str, option: Any, modules: Collection[str]) -> None:
     """Refuse an entry of a per-layer option that no layer would ever read."""
     for key in option if isinstance(option, Mapping) else ():
         paths = (INPUT, *modules)
-        if not (isinstance(key, str) and any(fnmatchcase(path, key.partition("#")[0]) for path in paths)):
+        if not (isinstance(key, str) and any(fnmatchcase(path, module_path(key)) for path in paths)):
             raise InputError(f"{name} has an entry for {key!r}, which is no layer's name or pattern.")

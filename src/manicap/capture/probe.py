@@ -1,25 +1,33 @@
 """Try the model on a few inputs, to learn by evidence what its layers are and where their batch lies."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import zip_longest
 
 import torch
 from torch import Tensor, nn
 
+from manicap.capture import huggingface
 from manicap.capture.feed import Feed
-from manicap.capture.hooks import attributes, main_tensor, watching
+from manicap.capture.hooks import attributes, devices_of, main_tensor, module_path, watching
 from manicap.capture.layers import INPUT, Choice, default_layers, named_modules
 from manicap.capture.layout import Layout, candidates
-from manicap.capture.records import Record
+from manicap.capture.placement import seeded
+from manicap.capture.records import Field, Record
 from manicap.errors import InputError
 
 
 class Runner:
     """The model, its feed and the chosen layers.
 
-    Attributes:
-        may_stop: whether a pass may end at the last chosen layer, as the rest leaves the model unchanged.
+    Attributes
+    ----------
+    may_stop : bool
+        Whether a pass may end at the last chosen layer, as the rest leaves the model unchanged.
+    hidden_states : list of str
+        The layers that are a Hugging Face model's hidden states, if they are the ones chosen.
     """
 
     def __init__(self, model: nn.Module, feed: Feed, layers: object) -> None:
@@ -28,6 +36,7 @@ class Runner:
         self.modules = named_modules(model)
         self.by_default = layers is None
         self.may_stop = True
+        self.hidden_states: list[str] = []
         self.choice = Choice(self.modules, list(self.modules) if layers is None else layers)
 
     def run(self, inputs: Sequence[Record], receive: Callable[[str, Tensor], None]) -> None:
@@ -35,9 +44,9 @@ class Runner:
         batch = self.feed.collate(inputs)
         if INPUT in self.choice and (tensor := main_tensor(batch[self.feed.main])) is not None:
             receive(INPUT, tensor)
-        watched = {name: module for name, module in self.modules.items() if name in self.choice.paths}
+        watched = {name: self.modules[module_path(name)] for name in sorted(self.choice.paths - {INPUT})}
         with watching(watched, lambda name, tensor: receive(name, tensor) if name in self.choice else None):
-            self.feed.call(batch)
+            self.feed.arguments.call(batch)
 
     def outputs(self, inputs: Sequence[Record], *, seed: int = 0) -> dict[str, Tensor]:
         """Copies of the chosen layers' outputs."""
@@ -48,18 +57,39 @@ class Runner:
             outputs[name] = tensor.clone()
             state[:] = attributes(self.model)
 
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
+        with seeded(seed, devices_of(self.model)):
             self.run(inputs, keep)
         self.may_stop &= all(old is new for old, new in zip_longest(state, attributes(self.model)))
         return outputs
 
     def choose_default(self, inputs: Sequence[Record]) -> None:
-        called = set()
-        with watching(self.modules, lambda name, _: called.add(self.modules[name.partition("#")[0]])):
-            self.feed.call(self.feed.collate(inputs))
-        self.choice = Choice(self.modules, default_layers(self.model, called))
+        """Choose the hidden states that the model states, or else the blocks that run."""
+        arguments = self.feed.arguments
+        self.hidden_states = huggingface.hidden_state_layers(
+            self.model, arguments.forward, partial(arguments.call, self.feed.collate(inputs[:1]))
+        )
+        layers = [INPUT, *(name if "#" in name else f"{name}#1" for name in self.hidden_states)]
+        if not self.hidden_states:
+            called = set()
+            with watching(self.modules, lambda name, _: called.add(self.modules[module_path(name)])):
+                arguments.call(self.feed.collate(inputs))
+            layers = default_layers(self.model, called)
+        self.choice = Choice(self.modules, layers)
         self.choice.named.clear()
+
+    def sequence_of(self, layer: str) -> Field:
+        """The field over whose steps a layer runs: the input, or a decoder's input."""
+        decoder = self.feed.arguments.decoder
+        in_encoder = layer == INPUT or "encoder" in module_path(layer).split(".")
+        return self.feed.main if decoder is None or in_encoder else decoder
+
+    def takes_fewer_steps(self, one: Record, field: Field, axis: int) -> bool:
+        """Whether the model still runs when an input loses one step along this axis."""
+        shorter = self.feed.resized(one, field, axis, one[field].shape[axis] - 1)
+        with suppress(Exception):
+            self.feed.arguments.call(self.feed.collate([shorter]))
+            return True
+        return False
 
 
 @dataclass
@@ -67,6 +97,7 @@ class Findings:
     """What a probe found. Each layer has a layout, or is in `unbatched` or `mixed`."""
 
     inputs: list[Record]
+    row: int = 0  # of the input whose shape they have
     layouts: dict[str, Layout] = field(default_factory=dict)
     outputs: dict[str, Tensor] = field(default_factory=dict)  # for `inputs`, batch first
     unbatched: list[str] = field(default_factory=list)  # no axis runs over the inputs
@@ -79,7 +110,21 @@ def probe(runner: Runner, *, batch_axis: int | None, alone: bool) -> Findings:
 
     With `alone`, inputs will run one at a time, so the model may mix them or refuse a batch.
     """
-    feed, inputs = runner.feed, _three_inputs(runner.feed)
+    feed = runner.feed
+    largest = max(feed.head, key=lambda one: [one.arguments[field].numel() for field in feed.paddings])
+    inputs = _three_inputs(feed, largest.arguments)
+    try:
+        found = _try_axes(runner, inputs, batch_axis, alone=alone)
+    except InputError:
+        if not feed.arguments.fall_back_to_encoder():
+            raise
+        found = _try_axes(runner, inputs, batch_axis, alone=alone)
+    found.row = largest.row
+    return found
+
+
+def _try_axes(runner: Runner, inputs: list[Record], batch_axis: int | None, *, alone: bool) -> Findings:
+    feed = runner.feed
     trials: dict[int, Findings] = {}
     errors = []
     for feed.axis in (0, 1) if batch_axis is None else (batch_axis,):
@@ -110,16 +155,15 @@ def probe(runner: Runner, *, batch_axis: int | None, alone: bool) -> Findings:
     raise _failure(feed, inputs[0], errors[0]) from errors[0]
 
 
-def _three_inputs(feed: Feed) -> list[Record]:
-    """The largest of the first inputs, and two that differ from it, cut or repeated to its shape."""
-    base = max(feed.sample, key=lambda one: one[feed.main].numel())
+def _three_inputs(feed: Feed, base: Record) -> list[Record]:
+    """This input, and two that differ from it, cut or repeated to its shape."""
     like = base[feed.main]
     if like.numel() == 0:
         raise InputError(f"The inputs are empty: the first has shape {tuple(like.shape)}.")
     mains = [like]
-    for one in feed.sample:
-        if len(mains) < 3 and (values := one[feed.main].flatten()).numel():
-            other = values[torch.arange(like.numel()) % len(values)].reshape(like.shape)
+    for one in feed.head:
+        if len(mains) < 3 and (values := one.arguments[feed.main].flatten()).numel():
+            other = values.repeat(like.numel() // len(values) + 1)[: like.numel()].reshape(like.shape)
             if not any(torch.equal(other, main) for main in mains):
                 mains.append(other)
     while len(mains) < 3:
@@ -166,7 +210,8 @@ def _compare_batches(runner: Runner, a: Record, b: Record, c: Record) -> Finding
 def _close(first: Tensor, second: Tensor, rows: Tensor) -> bool:
     """Equal but for rounding, which is small beside the values or the difference between two inputs."""
     eps = torch.finfo(first.dtype).eps if first.is_floating_point() else 0.0
-    first, second, rows = (t.double().nan_to_num(0, 0, 0) for t in (first, second, rows[:2]))
+    # On the host, since Apple's GPUs have no double precision.
+    first, second, rows = (t.cpu().double().nan_to_num(0, 0, 0) for t in (first, second, rows[:2]))
     allowed = max(1e-5, 4 * eps) * first.norm() + 0.01 * (rows[0] - rows[1]).norm()
     return bool((first - second).norm() <= allowed)
 
@@ -189,9 +234,7 @@ def _failure(feed: Feed, one: Record, error: Exception) -> InputError:
         for name, value in one.items()
         if isinstance(value, Tensor)
     )
-    padded = " If it needs its padding, leave out the mask or lengths and pass crop=." * bool(
-        feed.padding.axes
-    )
+    padded = " If it needs its padding, pass lengths=False." * bool(feed.paddings[feed.main].axes)
     return InputError(
         f"The model failed on a trial batch ({type(error).__name__}: {error}). "
         f"Each input had the fields {{{forms}}}, to which a batch axis was added. If the model is called in "

@@ -17,6 +17,10 @@ from manicap.errors import InputError
 Field: TypeAlias = str | int
 Record: TypeAlias = dict[Field, Any]
 
+NO_LABEL = -100  # what torch's losses ignore, and so what label tensors are padded with
+WORD_IDS = "word_ids"  # the field that has each token's word, or None
+N_WORDS = "number of words"  # the field that counts them, unless the input was truncated
+
 
 class Packed(tuple):
     """Holds one sequence that the model takes as part of a PackedSequence."""
@@ -149,11 +153,25 @@ def _from_columns(batch: Any, n_labels: int | None, batch_axis: int | None) -> S
         {field: _value(column[row]) if field in shapes else column for field, column in columns.items()}
         for row in range(count)
     )
+    if getattr(batch, "encodings", None):
+        records = (_words(batch.encodings[row]) | record for row, record in enumerate(records))
     if batch_axis is not None:
         return Source(records, count)
     if first[0] != count:
         return Source(records, count, swapped=first[0])
     return Source(records, count, unsure=first[:2] == (count, count))
+
+
+def _words(encoding: Any) -> Record:
+    """What a fast tokenizer knows about the words of one text."""
+    word_ids = encoding.word_ids
+    n_words = max((word + 1 for word in word_ids if word is not None), default=0)
+    return {WORD_IDS: word_ids, N_WORDS: None if encoding.overflowing else n_words}
+
+
+def are_tokens(value: Any) -> bool:
+    """Whether a field holds a sequence of the whole numbers that an embedding takes."""
+    return isinstance(value, Tensor) and value.ndim == 1 and value.dtype in (torch.int32, torch.int64)
 
 
 def is_mask(name: Field) -> bool:
@@ -175,7 +193,7 @@ def _record(item: Any) -> Record:
         arrays = {field: value for field, value in record.items() if getattr(value, "ndim", 0)}
         if wrapped and all(value.ndim > 1 and len(value) == 1 for value in arrays.values()):
             record |= {field: value[0] for field, value in arrays.items()}
-        return record
+        return _words(item.encodings[0]) | record if getattr(item, "encodings", None) else record
     if not _has_fields(item):
         return {0: _value(item)}
     record = {}
@@ -191,7 +209,8 @@ def _has_fields(item: Any) -> bool:
         return False
     if isinstance(item, tuple):
         return not all(isinstance(part, Number) for part in item)
-    return not (all(isinstance(part, Number) for part in item) or all(isinstance(p, list) for p in item))
+    single_values = all(isinstance(part, Number | str | None) for part in item)
+    return not (single_values or all(isinstance(part, list) for part in item))
 
 
 def _value(value: Any) -> Any:

@@ -34,6 +34,7 @@ class Recording:
     """One layer under one reduction. Its rows hold `n_features` values for each of `steps`, or just once."""
 
     reduction: Reduction
+    labellings: list[str | None]  # those that read it
     n_features: int
     steps: list[int]
     dtype: np.dtype

@@ -6,8 +6,11 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from manicap.capture.layers import for_layer
+from manicap.capture import huggingface
+from manicap.capture.hooks import module_path
+from manicap.capture.layers import INPUT, for_layer
 from manicap.capture.probe import Findings, Runner
+from manicap.capture.records import Field, Record
 from manicap.errors import InputError
 
 _UNSTATED = object()
@@ -32,33 +35,45 @@ def find_time_axes(
                     f"time_axis={{{name!r}: axis}}."
                 )
             axes[name] = (position,)
+        elif known := _stated_by_model(runner, name, found.outputs[name]):
+            axes[name] = known
     if unknown := [name for name in layers if name not in axes]:
-        growing = _growing_axes(runner, found)
+        growing: dict[str, tuple[int, ...]] = {}
+        for sequence in runner.feed.paddings:
+            if any(not growing.get(name) for name in unknown):
+                growing |= {name: a for name, a in _growing_axes(runner, found, sequence).items() if a}
         for name in unknown:
             axes[name] = growing.get(name) or _beside_features(runner.model, name, found.outputs[name])
     return axes
 
 
-def _growing_axes(runner: Runner, found: Findings) -> dict[str, tuple[int, ...]]:
-    """Resize each axis of the input, and believe those with which the model gets furthest."""
-    feed = runner.feed
-    shape = found.inputs[0][feed.main].shape
-    varying = [
-        a for a in range(len(shape)) if len({one[feed.main].shape[a : a + 1] for one in feed.sample}) > 1
-    ]
-    if feed.main in feed.padding.axes:
-        varying = [feed.padding.axes[feed.main] % len(shape)]
+def _stated_by_model(runner: Runner, name: str, output: Tensor) -> tuple[int, ...] | None:
+    if name == INPUT:
+        argument = runner.feed.arguments.names[runner.feed.main]
+        return huggingface.input_time_axes(runner.model, argument, output.shape)
+    module, is_state = runner.modules[module_path(name)], name in runner.hidden_states
+    return huggingface.layer_time_axes(runner.model, module, output.shape, is_hidden_state=is_state)
+
+
+def _growing_axes(runner: Runner, found: Findings, sequence: Field) -> dict[str, tuple[int, ...]]:
+    """Resize each axis of one sequence of the input, and believe those with which the model gets furthest."""
+    feed, shape = runner.feed, found.inputs[0][sequence].shape
+    shapes = [one.arguments[sequence].shape for one in feed.head]
+    varying = [axis for axis in range(len(shape)) if len({each[axis : axis + 1] for each in shapes}) > 1]
+    if padded := feed.paddings[sequence].axes:
+        varying = [padded[sequence] % len(shape)]
     trials = []
     for axis in varying or range(len(shape)):
         for size in (2 * shape[axis], shape[axis] // 2)[: 1 + (shape[axis] > 1)]:
-            trials.append(_resized_run(runner, found, axis, size))
+            inputs = [feed.resized(one, sequence, axis, size) for one in found.inputs]
+            trials.append(_resized_run(runner, found, inputs))
             if trials[-1][0][0]:
                 break
     furthest = max(progress for progress, _ in trials)
     growing: dict[str, set[int]] = {}
-    for progress, shapes in trials:
+    for progress, resized in trials:
         if progress == furthest and (any(progress) or varying):
-            for name, new in shapes.items():
+            for name, new in resized.items():
                 old = found.outputs[name].shape
                 growing.setdefault(name, set()).update(a for a in range(len(old)) if old[a] != new[a])
     # Where every axis follows the input, as in an attention map, none is left for the features.
@@ -66,10 +81,9 @@ def _growing_axes(runner: Runner, found: Findings) -> dict[str, tuple[int, ...]]
 
 
 def _resized_run(
-    runner: Runner, found: Findings, axis: int, size: int
+    runner: Runner, found: Findings, inputs: list[Record]
 ) -> tuple[tuple[bool, int], dict[str, tuple[int, ...]]]:
     """(Whether the model finished, how many modules with weights ran), and the layers' shapes."""
-    inputs = [runner.feed.resized(one, axis, size) for one in found.inputs]
     shapes: dict[str, tuple[int, ...]] = {}
     ran: list[None] = []
 

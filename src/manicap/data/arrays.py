@@ -6,7 +6,7 @@ import numpy as np
 from array_api_compat import is_torch_array
 
 from manicap.errors import InputError
-from manicap.tensors import Array, on_host, to_host
+from manicap.tensors import Array, indexable, on_host, to_host
 
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence
 CARDS = ("cuda",)  # the kinds of torch device on which points are left
@@ -76,7 +76,7 @@ def is_card(device: Any) -> bool:
 def as_numbers_in_place(values: Any) -> Array:
     """`as_numbers`, except that a tensor of real numbers stays on its card."""
     if is_torch_array(values) and is_card(values.device) and not values.is_complex():
-        return values.detach().to_dense()
+        return indexable(values.detach().to_dense())
     return as_numbers(values)
 
 
