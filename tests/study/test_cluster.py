@@ -11,6 +11,7 @@ from support.study import clusters, layers
 
 import manicap as mc
 from manicap.data.cells import Cell, Cells, Key
+from manicap.study.plan import Plan
 from manicap.study.results import Results
 
 distributed = pytest.importorskip("distributed")
@@ -60,7 +61,7 @@ def assert_equal(found: Results, expected: Results):
 
 @pytest.mark.parametrize("options", [{"measures": "all"}, {"n_points": 4, "repeats": 2}])
 def test_results_equal_a_local_runs_and_no_wide_layer_travels(client, sent, options):
-    broken = mc.Manifolds(wide(1).points * np.nan, wide(1).labels)
+    broken = wide(1).with_points(wide(1).points * np.nan)
     data = {"narrow": clusters(), "wide": wide(0), "broken": broken}
     assert_equal(
         mc.analyze(data, scheduler=client, **OPTIONS, **options), mc.analyze(data, **OPTIONS, **options)
@@ -73,7 +74,8 @@ def test_workers_read_files_themselves_and_the_command_resumes(client, sent, cli
     command = ["analyze", tmp_path / "layers.npz", "--n-draws", 20, "--format", "csv"]
     remote = [*command, "--scheduler", client.scheduler.address, "--out", tmp_path / "out"]
     assert cli(*remote).out == cli(*command).out
-    assert max(sent) < 24 * 24 * 8
+    plan = len(cloudpickle.dumps(Plan.checked(None, {})))
+    assert max(sent) < plan + 24 * 24 * 8  # so not even a Gram matrix travels
     assert "2 of 2 cells were already measured" in cli(*remote).err
 
 

@@ -50,7 +50,7 @@ def test_cells_on_the_same_points_are_compared_as_a_pair():
 
 
 def test_a_peak_is_found_along_any_key_but_not_between_labellings():
-    cells = {Key("word", dose=dose): noise(dose, scale=scale) for dose, scale in {3: 1, 1: 1, 2: 2}.items()}
+    cells = {Key("word", dose=dose): noise(0, scale=scale) for dose, scale in {3: 1, 1: 1, 2: 2}.items()}
     results = study(cells | {Key("speaker", dose=1): noise(9, scale=5)})
     assert claimed(results) == [["dose", 1, 2], ["dose", 2, 3]]
 

@@ -23,10 +23,12 @@ def measure(stack, *, power, rng, n_jobs):
     for points in np.asarray(stack.cloud.points):
         centers = np.array([points[rows].mean(axis=0) for rows in stack.members])
         distances = np.mean(np.abs(points - centers[stack.codes]) ** power, axis=1)
-        left = (distances.sum() - np.bincount(folds.blocks, distances)) / (
-            len(points) - np.bincount(folds.blocks)
+        # Leaving a point out also moves its manifold's centre away from it, which M / (M − 1) allows for.
+        sizes = stack.sizes[stack.codes]
+        changes = -np.bincount(folds.blocks, distances * sizes / (sizes - 1)) / (
+            distances.sum() - distances.mean()
         )
-        replicates = folds.replicates(points=folds.sum_blocks(np.log(left / distances.mean())))
+        replicates = folds.replicates(points=folds.sum_blocks(changes))
         by_label = zip(stack.names, (distances[rows].mean() for rows in stack.members), strict=True)
         results.append(Spread(distances.mean(), tuple(by_label), replicates={"spread": replicates}))
     return results
