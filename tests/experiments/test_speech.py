@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -65,6 +67,58 @@ def test_words_are_the_center_frame_and_speakers_the_mean(encoder, words, caplog
         )
         expected = mc.meanfield(mc.Manifolds(points[-1], clip_set.labels)).center_correlation
         assert rows.center_correlation.iloc[-1] == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize("by", ["accent", "speaker"])
+def test_a_mean_is_over_the_clip_alone(cli, encoder, shared, tmp_path, by):
+    accents = {"jackson": "US", "theo": "US", "lucas": "DE", "yweweler": "DE"}
+    rows = [
+        (shared / "data" / "fsdd" / "recordings" / f"{digit}_{name}_0.wav", name, digit, accent)
+        for name, accent in accents.items()
+        for digit in (0, 2, 3, 4)
+    ]
+    pd.DataFrame(rows, columns=["path", "speaker", "word", "Accent"]).to_csv(
+        tmp_path / "list.csv", index=False
+    )
+    done = cli("speech", encoder[0], tmp_path / "list.csv", "--by", by, "--layers", 3, "--format", "csv")
+    assert "a point is the mean over" in done.err and "unpadded" in done.err
+    _, model, extractor = encoder
+    with torch.no_grad():
+        clips = (
+            extractor(mc.speech.read_audio(row[0]), sampling_rate=16_000, return_tensors="pt") for row in rows
+        )
+        points = [model(**clip).last_hidden_state[0].mean(0).numpy() for clip in clips]
+    measured = pd.read_csv(io.StringIO(done.out)).participation_ratio[0]
+    assert measured == pytest.approx(participation_ratio(points), rel=1e-3)
+
+
+def test_the_speaker_is_the_group_of_every_other_label(encoder, words, monkeypatch):
+    monkeypatch.setattr(
+        "manicap.experiments.passes.analyze", lambda cells, **_: [c.load() for c in cells().cells]
+    )
+    by_word, by_speaker = measure_speech(encoder[0], words, by="word,speaker", layers=0)
+    speakers = [clip.utterance.speaker for clip in mc.speech.choose_clips(words).clips]
+    assert by_word.groups.tolist() == pd.factorize(pd.Series(speakers))[0].tolist()
+    assert (by_speaker.groups, by_word.sampled, by_speaker.sampled) == (None, ("points",), ("points",))
+
+
+def test_the_command_takes_repeats(cli, encoder, words):
+    options = [
+        "--n-points",
+        3,
+        "--repeats",
+        2,
+        "--n-draws",
+        19,
+        "--measures",
+        "capacity",
+        "--format",
+        "csv",
+    ]
+    done = cli("speech", encoder[0], words.path, "--layers", 0, *options)
+    row = pd.read_csv(io.StringIO(done.out)).iloc[0]
+    assert "Running the network on 24 word clips" in done.err
+    assert (row.n_points, row.n_repeats, row.n_groups > 2) == (12, 2, True)
 
 
 def test_steps_are_milliseconds_from_the_center(encoder, words):

@@ -164,8 +164,11 @@ def test_a_missing_library_names_its_extra(monkeypatch, library, module, extra):
         importlib.import_module(f"manicap.{module}")
 
 
-@pytest.mark.parametrize(("library", "load"), [("pocketsphinx", sphinx._decoder), ("HanTa", units._tagger)])
+@pytest.mark.parametrize(
+    ("library", "load"),
+    [("pocketsphinx", sphinx._decoder), ("HanTa", units._tagger.__wrapped__)],
+)
 def test_a_missing_aligner_or_tagger_names_its_extra(monkeypatch, library, load):
     monkeypatch.setitem(sys.modules, library, None)
     with pytest.raises(MissingExtraError, match=rf"{library}.*\[speech\]"):
-        load.__wrapped__()
+        load()

@@ -16,7 +16,7 @@ from support.corpora import same_spans, write_textgrid, write_tone
 
 import manicap as mc
 from manicap.speech import Span, load_corpus
-from manicap.speech.annotations.praat import read_interval_tiers
+from manicap.speech.annotations.praat import read_tiers
 
 WORDS = (Span("café", 0.1, 0.5), Span("time", 0.5, 0.9))
 PHONES = (Span("k", 0.1, 0.5), Span("a", 0.5, 0.9))
@@ -38,12 +38,11 @@ def annotated(folder, name, content, encoding="utf-8"):
 
 def as_praatio_reads(path):
     tiers = textgrid.openTextgrid(str(path), True, reportingMode="silence").tiers
-    intervals = (tier for tier in tiers if isinstance(tier, textgrid.IntervalTier))
-    return [(tier.name, [(label, start, end) for start, end, label in tier.entries]) for tier in intervals]
+    return [(tier.name, [(entry.label, entry[0], entry[-2]) for entry in tier.entries]) for tier in tiers]
 
 
 def as_we_read(path):
-    return [(name, [(s.label.strip(), *s[1:]) for s in spans]) for name, spans in read_interval_tiers(path)]
+    return [(name, [(s.label.strip(), *s[1:]) for s in spans]) for name, spans in read_tiers(path)]
 
 
 def test_every_sample_textgrid_reads_as_in_praatio(formats):
@@ -63,7 +62,7 @@ def test_a_textgrid_that_praatio_wrote_comes_back(tmp_path_factory, labels, form
     grid.addTier(textgrid.PointTier("tones", [(0, "H*")], 0, spans[-1][2]))
     grid.addTier(textgrid.IntervalTier("words", [(start, end, label) for label, start, end in spans]))
     grid.save(str(path := tmp_path_factory.mktemp("grid") / "a.TextGrid"), form, False)
-    assert as_we_read(path) == [("words", spans)]
+    assert as_we_read(path) == [("tones", [("H*", 0, 0)]), ("words", spans)]
 
 
 def test_comments_and_a_missing_last_line_break(tmp_path):
@@ -188,7 +187,7 @@ def test_a_transcript_of_numbers_is_not_taken_for_times(tmp_path):
         ("take.lab", "1600 8000 k\n8000 14400 a\n", "whole numbers count 10,000,000 to a second"),
         ("take.lab", "0.5 0.1 k\n", "ends after it starts"),
         ("take.txt", "0.1\t0.5\tcafé\n", r"take_words\.lab"),
-        ("take.TextGrid", '"ooTextFile" "TextGrid" 0 1 1 "IntervalTier" "mots" 0 1 1 0 1 "oui"', "'mots'"),
+        ("take.words", "0.5 122 hello; h; h; UH\n", "header that ends in #"),
         ("take.TextGrid", '"ooTextFile" "TextGrid" 0 1 1 "IntervalTier" "word" 0 1 1 0 0,5 "oui"', "'0,5'"),
     ],
 )
@@ -229,5 +228,5 @@ def test_a_manifest_typed_in_several_ways(tmp_path):
 
 @pytest.mark.parametrize("name", ["libri", "mini_librispeech", "mini_librispeech/lhotse/recordings.jsonl.gz"])
 def test_lhotse_manifests_are_refused_by_name(formats, name):
-    with pytest.raises(mc.InputError, match=r"lhotse's, are not read.*CSV manifest"):
+    with pytest.raises(mc.InputError, match="lhotse's manifests are not read"):
         load_corpus(formats / "lhotse" / name)

@@ -27,6 +27,8 @@ SEEDS = {
     "a.PHN": "0 4000 h#\n4000 8000 ax-h\n8000 16000 kcl\n",
     "a.txt": "One, [noise] two -- three.\n",
     "a.trans.txt": "a ONE TWO\nb THREE\n",
+    "a.words": "signal a\n#\n 0.2 122 <SIL>; S; S; null\n 0.9 122 two; t uw; t uw; CD\n",
+    "list.jsonl": '{"audio_filepath": "a.wav", "offset": 0.1, "duration": 0.4, "text": "one"}\n',
     "list.csv": 'audio,speaker,text,start,end\na.wav,ann,"one, two",0.1,0.5\na.wav,bob,three,0.5,1\n',
 }
 ODD = [b"", b"-1", b"0", b"nan", b"inf", b"1e999", b"1e308", b"9" * 5000, b'"', b"\n", b"\r", b"\0", b"\xff"]
@@ -66,7 +68,7 @@ def test_damaged_text(tmp_path, name):
     chance, outcomes = random.Random(name), set()
     for _ in range(N_CASES):
         (tmp_path / name).write_bytes(damaged(SEEDS[name].encode(), chance))
-        outcomes.add(outcome(tmp_path / name if name == "list.csv" else tmp_path))
+        outcomes.add(outcome(tmp_path / name if name.startswith("list") else tmp_path))
     assert len(outcomes) > 1, "the damage should reach the parser"
 
 

@@ -1,32 +1,19 @@
 """The networks that one MODEL argument stands for: one of them, or a run's checkpoints, by epoch."""
 
 import hashlib
-import logging
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
-
-import torch
 
 from manicap.errors import InputError
+from manicap.experiments.passes import Stage, given_stages
 from manicap.networks.checkpoint import Checkpoint
 from manicap.networks.contract import SpeechNetwork
 from manicap.networks.loading import checkpoints, load
 from manicap.wording import abridged
-
-logger = logging.getLogger("manicap")
-
-
-class Stage(NamedTuple):
-    """A network at one epoch. `digest` gives text that changes with its weights."""
-
-    epoch: float | None
-    load: Callable[[], SpeechNetwork]
-    digest: Callable[[], str]
 
 
 @dataclass(frozen=True)
@@ -62,9 +49,7 @@ def open_model(
         raise InputError("epochs chooses among the checkpoints of a training run, and this model has none.")
     else:
         network = source if isinstance(source, SpeechNetwork) else load(source, rng=seed)
-        stages = [Stage(1 if untrained else None, lambda: network, partial(_weights_digest, network))]
-        if untrained:
-            logger.info("Epoch 0 is the untrained network, and epoch 1 the network as it was given.")
+        stages = given_stages(network, partial(network.untrained, rng=seed) if untrained else None, seed)
     if not isinstance(network, SpeechNetwork):
         raise InputError(f"{source} does not hear speech. Measure it with manicap.extract.")
     if untrained and stages[0].epoch != 0:
@@ -115,10 +100,3 @@ def as_items(value: object) -> list:
 def _file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _weights_digest(network: SpeechNetwork) -> str:
-    digest = hashlib.sha256(repr((network, network.clip_seconds)).encode())
-    for tensor in network.state_dict().values():
-        digest.update(tensor.detach().cpu().reshape(-1).view(torch.uint8).numpy().data)
-    return digest.hexdigest()

@@ -1,161 +1,158 @@
-"""Run a network over sets of clips, and keep the activations on disk until they have been measured.
-
-Forward passes are most of the work, so an interrupted run must not repeat the finished ones. It also
-keeps memory the same for a run of one epoch or fifty.
-"""
+"""From sets of clips to the passes of a network over them, and from its activations back to the sets."""
 
 import hashlib
-import json
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-import manicap
 from manicap.capture.extract import extract
-from manicap.data.cells import Cell, Key
-from manicap.data.cloud import MAX_GRAM_POINTS
+from manicap.data.cells import Cell, Cells, Key
+from manicap.data.labelling import encode_labels
 from manicap.data.manifolds import Manifolds
-from manicap.disk import write_atomically
-from manicap.errors import InputError
+from manicap.experiments.passes import Pass, digest
 from manicap.networks.contract import SpeechNetwork
-from manicap.networks.placement import device_of, network_device, placed
-from manicap.parallel import thread_map
 from manicap.speech.audio import SAMPLE_RATE
 from manicap.speech.clips import Clip, ClipSet, read_clips
-from manicap.tensors import to_host
 
 _BATCH_SECONDS = 16
 
 
-@dataclass(frozen=True)
-class Reading:
-    """One set of manifolds within a pass: its rows of the audio, their labels, and how a layer is reduced."""
+class Reading(NamedTuple):
+    """A set of clips, and how a layer's frames become a point: "center", "mean", "flatten" or "steps"."""
 
-    name: str
-    rows: list[int]
-    labels: list[str]
+    clip_set: ClipSet
     reduce: str
 
+    @property
+    def padded(self) -> bool:
+        """Whether every clip fills its window, with silence if need be.
 
-@dataclass(frozen=True)
-class Pass:
-    """Clips (n, samples) that go through a network together, and the sets that are read from them."""
+        Silence would enter a mean, so a mean hears each clip at its own length. So does the centre frame of
+        a whole utterance. The others line frames up across clips, which needs one length.
+        """
+        exact = self.reduce == "mean" or (self.reduce, self.clip_set.kind) == ("center", "column")
+        return not exact or all(clip.fills(self.clip_set.window) for clip in self.clip_set.clips)
 
-    audio: np.ndarray
-    readings: list[Reading]
-    layers: list[str]
-    step_ms: float
-
-    def digest(self) -> str:
-        described = repr((manicap.__version__, self.audio.shape, self.readings, self.layers, self.step_ms))
-        digest = hashlib.sha256(described.encode())
-        digest.update(self.audio.data)
-        return digest.hexdigest()
+    def describe(self) -> str:
+        """What a point is."""
+        clip_set, window = self.clip_set, self.clip_set.window
+        if clip_set.kind != "column":
+            heard = f"a clip of {'' if self.padded else 'up to '}{window:g} s"
+        elif any(clip.utterance.duration > window for clip in clip_set.clips):
+            heard = f"the middle {window:g} s of an utterance, or all of a shorter one"
+        else:
+            heard = "a whole utterance"
+        if not all(clip.fills(window) for clip in clip_set.clips):
+            heard += ", padded with silence" if self.padded else ", unpadded"
+        taken = {"center": "centre frame of", "mean": "mean over", "flatten": "whole layer for"}
+        return f"the {taken[self.reduce]} {heard}" if self.reduce in taken else f"one time step of {heard}"
 
 
 def plan_passes(
-    sets: Sequence[tuple[ClipSet, str]], layers: list[str], step_ms: float, n_jobs: int | None
+    readings: Sequence[Reading], network: SpeechNetwork, layers: list[str], step_ms: float, n_jobs: int | None
 ) -> Iterator[Pass]:
-    """Sets that share many clips, as the words and speakers of isolated words do, share a pass."""
-
-    def moments(clip_set: ClipSet) -> dict[tuple[Any, ...], Clip]:
-        return {_moment(clip, clip_set.window): clip for clip in clip_set.clips}
-
-    groups: list[tuple[dict[tuple[Any, ...], Clip], list[tuple[ClipSet, str]]]] = []
-    for clip_set, reduce in sets:
-        own = moments(clip_set)
+    """Sets that share many clips share a pass, as two columns of one manifest may."""
+    groups: list[tuple[dict[Any, Clip], list[Reading]]] = []
+    for reading in readings:
+        own = dict(zip(_sounds(reading), reading.clip_set.clips, strict=True))
         group = next((group for group in groups if len(group[0].keys() & own) > len(own) / 10), None)
         if group is None:
             groups.append(group := ({}, []))
         group[0].update(own)
-        group[1].append((clip_set, reduce))
+        group[1].append(reading)
     for clips, members in groups:
-        window = members[0][0].window
-        row_of = {moment: row for row, moment in enumerate(clips)}
-        readings = [
-            Reading(each.name, [row_of[_moment(clip, window)] for clip in each.clips], each.labels, reduce)
-            for each, reduce in members
-        ]
-        yield Pass(read_clips(list(clips.values()), window, n_jobs=n_jobs), readings, layers, step_ms)
+        window, row_of = members[0].clip_set.window, {sound: row for row, sound in enumerate(clips)}
+        audio = read_clips(list(clips.values()), window, padded=members[0].padded, n_jobs=n_jobs)
+        rows = [np.array([row_of[sound] for sound in _sounds(reading)]) for reading in members]
+        times = _frame_times(network, layers, max(map(len, audio)))
+        work = _Hearing(audio, members, rows, layers, times, step_ms)
+        names = " and ".join(reading.clip_set.name for reading in members)
+        yield Pass(f"{len(audio):,} {names} clips", work.digest(), work.extract, work.arrange)
 
 
-def _moment(clip: Clip, window: float) -> tuple[Any, ...]:
-    return clip.utterance.audio, clip.utterance.offset, clip.utterance.duration, clip.center, window
+def _sounds(reading: Reading) -> list[tuple[Any, ...]]:
+    """For each clip, all that decides its samples."""
+    window, padded = reading.clip_set.window, reading.padded
+    return [(clip.utterance.source, clip.center, window, padded) for clip in reading.clip_set.clips]
 
 
-def is_stored(folder: Path) -> bool:
-    return (folder / "index.json").exists()
-
-
-def store(network: SpeechNetwork, work: Pass, folder: Path, n_jobs: int | None, device: str) -> None:
-    """Write an array for each cell, and last the index that marks the pass as finished."""
-    n_clips, n_samples = work.audio.shape
-    reduces = {reading.reduce: reading.reduce for reading in work.readings}
-    axes = {layer: network.time_axes[layer] for layer in work.layers}
-    times = {
+def _frame_times(network: SpeechNetwork, layers: list[str], n_samples: int) -> dict[str, np.ndarray]:
+    """For each layer that has frames, their milliseconds from the centre of the clip."""
+    return {
         layer: network.frame_times(layer, n_samples) - 500 * n_samples / SAMPLE_RATE
-        for layer in work.layers
-        if axes[layer] is not None
+        for layer in layers
+        if network.time_axes[layer] is not None
     }
-    home = device_of(network)  # a network that its user has put on a GPU stays there
-    place = home if device == "auto" and home.type != "cpu" else network_device(device)
-    with placed(network, place, tf32=False):
-        extracted = extract(
+
+
+@dataclass(frozen=True)
+class _Hearing:
+    """Clips that go through a network together, and each reading's `rows` among them."""
+
+    audio: list[np.ndarray]
+    readings: list[Reading]
+    rows: list[np.ndarray]
+    layers: list[str]
+    times: dict[str, np.ndarray]
+    step_ms: float
+
+    def digest(self) -> str:
+        samples = hashlib.sha256()
+        for clip in self.audio:
+            samples.update(clip.data)
+        sets = [(each.name, each.labels, each.groups, reduce) for each, reduce in self.readings]
+        rows, lengths = [each.tolist() for each in self.rows], list(map(len, self.audio))
+        return digest(samples.hexdigest(), lengths, sets, rows, self.layers, self.step_ms)
+
+    def extract(self, network: SpeechNetwork, **options: Any) -> Cells:
+        """A labelling for each reduction, in which every clip has a label of its own."""
+        reduces: dict[str, Any] = {reading.reduce: reading.reduce for reading in self.readings}
+        if "mean" in reduces and network.clip_seconds:
+            reduces["mean"] = partial(self._mean_inside, network)
+        steps = {layer: _steps(times, self.step_ms) for layer, times in self.times.items()}
+        return extract(
             network,
-            torch.from_numpy(work.audio),
-            dict.fromkeys(reduces, range(n_clips)),
-            layers=work.layers,
+            list(map(torch.from_numpy, self.audio)),
+            dict.fromkeys(reduces, range(len(self.audio))),
+            layers=self.layers,
             reduce=reduces,
-            time_axis=axes,
-            steps={layer: _steps(times[layer], work.step_ms) for layer in times}
-            if "steps" in reduces
-            else None,
-            batch_size=max(1, _BATCH_SECONDS * SAMPLE_RATE // n_samples),
+            time_axis={layer: network.time_axes[layer] for layer in self.layers},
+            steps=steps if "steps" in reduces else None,
+            lengths=False,
+            batch_size=max(1, _BATCH_SECONDS * SAMPLE_RATE // max(map(len, self.audio))),
             batch_axis=0,
-            forward=partial(_forward_until, network, work.layers[-1]),
-            device=device,
-            n_jobs=n_jobs,
+            **options,
         )
-    folder.mkdir(parents=True, exist_ok=True)
 
-    def save(number: int) -> dict[str, Any]:
-        key = extracted.cells[number].key
-        reduce, layer, frame = key.manifolds, key.layer, key.step
-        step = None if frame is None else round(float(times[str(layer)][int(frame)]), 1)
-        entry: dict[str, Any] = {"reduce": reduce, "layer": layer, "step": step}
-        try:
-            manifolds = extracted.cells[number].load()
-        except InputError as error:
-            return entry | {"error": str(error)}
-        points = _compact(manifolds, n_jobs)
-        np.save(folder / f"{number}.npy", points)
-        return entry | {"n_features": manifolds.n_features, "n_bytes": points.nbytes}
+    def _mean_inside(
+        self, network: SpeechNetwork, output: torch.Tensor, rows: Any, layer: str
+    ) -> torch.Tensor:
+        """A classifier pads a short clip to its own window. This mean leaves those frames out."""
+        if (axis := network.time_axes[layer]) is None:
+            return output
+        n_samples = len(self.audio[rows[0]])  # a batch has one length
+        distances = np.abs(_frame_times(network, [layer], n_samples)[layer])
+        inside = distances <= max(500 * n_samples / SAMPLE_RATE, distances.min())
+        return output.movedim(axis, -1)[..., np.flatnonzero(inside).tolist()].mean(-1)
 
-    # A card has room for one cell's inner products at a time.
-    index = thread_map(save, range(len(extracted.cells)), n_jobs if place.type == "cpu" else 1)
-    write_atomically(folder / "index.json", json.dumps(index))
+    def arrange(self, cells: Cells) -> Iterator[Cell]:
+        for (clip_set, reduce), rows in zip(self.readings, self.rows, strict=True):
+            for cell in cells.cells:
+                if cell.key.manifolds == reduce:
+                    layer, frame = str(cell.key.layer), cell.key.step
+                    step = None if frame is None else round(float(self.times[layer][int(frame)]), 1)
+                    load = partial(_labelled, cell, rows, clip_set.labels, clip_set.groups)
+                    yield replace(cell, key=Key(clip_set.name, layer, step), load=load)
 
 
-def stored_cells(work: Pass, folder: Path, epoch: float | None) -> Iterator[Cell]:
-    def load(number: int, entry: dict[str, Any], reading: Reading) -> Manifolds:
-        if "error" in entry:
-            raise InputError(entry["error"])
-        manifolds = Manifolds(np.load(folder / f"{number}.npy")[reading.rows], reading.labels)
-        manifolds.n_features = entry["n_features"]
-        return manifolds
-
-    index = json.loads((folder / "index.json").read_text(encoding="utf-8"))
-    for reading in work.readings:
-        for number, entry in enumerate(index):
-            if entry["reduce"] == reading.reduce:
-                key = Key(reading.name, entry["layer"], entry["step"], epoch)
-                yield Cell(key, partial(load, number, entry, reading), entry.get("n_bytes", 0))
+def _labelled(cell: Cell, rows: np.ndarray, labels: list[str], groups: list[str] | None) -> Manifolds:
+    manifolds = cell.load().take(rows).relabeled(labels)
+    manifolds.groups = None if groups is None else encode_labels(groups, "group")[1]
+    return manifolds
 
 
 def _steps(times: np.ndarray, step_ms: float) -> list[int]:
@@ -166,25 +163,3 @@ def _steps(times: np.ndarray, step_ms: float) -> list[int]:
     multiples = np.unique(np.round(offsets / step_ms)) * step_ms
     inside = multiples[(multiples >= offsets[0] - 1e-6) & (multiples <= offsets[-1] + 1e-6)]
     return np.unique(np.abs(offsets - inside[:, None]).argmin(1)).tolist()
-
-
-def _compact(manifolds: Manifolds, n_jobs: int | None) -> np.ndarray:
-    """The points or, for a wide layer, coordinates with the same inner products."""
-    n_points, width = manifolds.points.shape
-    if 2 * n_points < width and n_points <= MAX_GRAM_POINTS:
-        # Points that have no such coordinates are kept, so that the measures say what is wrong with them.
-        with suppress(InputError):
-            return to_host(manifolds.cloud(manifolds.points.device).factor(n_jobs).of_cell(0))
-    return to_host(manifolds.points)
-
-
-class _Reached(Exception):
-    """The last wanted layer has run."""
-
-
-def _forward_until(network: SpeechNetwork, layer: str, waveforms: torch.Tensor) -> None:
-    def stop(*_: object) -> None:
-        raise _Reached
-
-    with network.get_submodule(layer).register_forward_hook(stop), suppress(_Reached):
-        network(waveforms)

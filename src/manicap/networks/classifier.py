@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import nn
 
+from manicap.capture.placement import device_of
 from manicap.networks.contract import SpeechNetwork
-from manicap.networks.placement import device_of
 from manicap.networks.sizes import check_clip_seconds
 from manicap.speech.audio import SAMPLE_RATE
 from manicap.speech.frontends.waveforms import as_waveforms, each_clip
@@ -52,6 +52,9 @@ class ClipClassifier(SpeechNetwork):
         waveforms = as_waveforms(waveforms)
         missing = self.n_samples - waveforms.shape[1]
         return nn.functional.pad(waveforms, (missing // 2, missing - missing // 2))
+
+    def extra_repr(self) -> str:
+        return f"clip_seconds={self.clip_seconds:g}"
 
     def start_time(self, n_samples: int) -> float:
         """Where the fitted clip starts within one of `n_samples`, in milliseconds."""

@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from manicap.capture import placement
+
 
 class SpeechNetwork(nn.Module, ABC):
     """A network with its front end. `forward` takes (clips, samples) of 16 kHz audio scaled to ±1.
@@ -41,10 +43,6 @@ class SpeechNetwork(nn.Module, ABC):
 @contextmanager
 def seeded(rng: int | np.random.Generator) -> Iterator[None]:
     """Seed torch for the block and then restore its state: its initialisers and dropout take no generator."""
-    devices = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
-    with torch.random.fork_rng(devices=devices):
-        seed = int(np.random.default_rng(rng).integers(2**63))
-        torch.default_generator.manual_seed(seed)
-        if devices:
-            torch.cuda.manual_seed(seed)
+    devices = [torch.device("cuda", torch.cuda.current_device())] if torch.cuda.is_initialized() else []
+    with placement.seeded(int(np.random.default_rng(rng).integers(2**63)), devices):
         yield

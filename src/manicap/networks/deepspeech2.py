@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import nn
 
+from manicap.capture.placement import device_of
 from manicap.errors import InputError, check_count
 from manicap.networks.contract import SpeechNetwork, seeded
 from manicap.networks.convolution import FoldedConv2d
-from manicap.networks.placement import device_of
 from manicap.networks.recurrent import Bidirectional
 from manicap.networks.sizes import check_width, scaled
 from manicap.speech.frontends.spectrogram import HOP, Spectrogram

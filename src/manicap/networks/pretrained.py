@@ -17,6 +17,7 @@ from torch import nn
 from manicap.errors import InputError, needs_extra
 from manicap.networks.contract import SpeechNetwork, seeded
 from manicap.speech.audio import SAMPLE_RATE
+from manicap.speech.frontends.waveforms import as_waveforms
 
 with needs_extra("speech"):
     import transformers
@@ -77,6 +78,7 @@ class WaveformEncoder(PretrainedEncoder):
         super().__init__(model, extractor, model.encoder.layers, model.encoder.layers[-1])
 
     def forward(self, waveforms: torch.Tensor) -> torch.Tensor:
+        waveforms = as_waveforms(waveforms)
         if self.extractor.do_normalize:
             variance, mean = torch.var_mean(waveforms, dim=1, keepdim=True, correction=0)
             waveforms = (waveforms - mean) / torch.sqrt(variance + 1e-7)
@@ -97,6 +99,7 @@ class WhisperEncoder(PretrainedEncoder):
         super().__init__(model, extractor, model.layers, model.layer_norm)
 
     def forward(self, waveforms: torch.Tensor) -> torch.Tensor:
+        waveforms = as_waveforms(waveforms)
         self._n_frames = len(self.frame_times("", waveforms.shape[1]))
         mel = self.extractor(list(waveforms.cpu().numpy()), sampling_rate=SAMPLE_RATE, return_tensors="pt")
         return self.model(mel.input_features.to(waveforms.device)).last_hidden_state[:, : self._n_frames]

@@ -1,15 +1,17 @@
-"""Audio files of any rate and channel count, as 16 kHz mono."""
+"""Audio files of any rate and channel count, as 16 kHz mono on a scale of ±1."""
 
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import soundfile
 import soxr
 
+from manicap.errors import InputError
 from manicap.speech.files import find_files, unreadable
 
 SAMPLE_RATE = 16_000
@@ -19,6 +21,8 @@ AUDIO_SUFFIXES = (
     *(".wv1", ".m4a", ".aac", ".wma"),
 )
 SLACK = 0.25  # seconds by which a header or an annotation may outlast the audio
+#: Audio on a scale of ±1 may overshoot a little, but speech on a scale of ±32,768 reaches thousands.
+HIGHEST_PEAK = 50
 _RATES = (1_000, 768_000)
 _MOST_HOURS = 24
 _MOST_SAMPLES = 2**29  # in one read: 2 GiB
@@ -28,6 +32,27 @@ _MISSING_END = re.compile(
     r"lacks an end-of-stream bit.*Junk after|does not match value from 'ds64'", re.DOTALL
 )
 _STREAMED = 0x7F00_0000  # bytes; a program that writes to a pipe claims this size or more
+
+
+class Header(NamedTuple):
+    """What an audio file says of itself. `duration` is in seconds."""
+
+    duration: float
+    rate: int
+    n_channels: int
+
+    def channel(self, index: int | None) -> int | None:
+        """A channel that an annotation names. A mono file has nothing to choose from, which gives None."""
+        if index is None or self.n_channels == 1:
+            return None
+        if index >= self.n_channels:
+            raise InputError(f"it names a channel beyond the {self.n_channels} of its audio")
+        return index
+
+
+def read_header(path: Path) -> Header:
+    with open_audio(path) as file:
+        return Header(file.frames / file.samplerate, file.samplerate, file.channels)
 
 
 def find_audio(folder: str | Path) -> list[Path]:
@@ -97,9 +122,44 @@ def _diagnose(path: Path, reason: str) -> str:
     return f"it is damaged, or not WAV, FLAC, Ogg, MP3, AIFF or SPHERE audio ({reason.strip('. ')})"
 
 
-def read_audio(path: str | Path, *, start: float = 0.0, end: float | None = None) -> np.ndarray:
-    """The samples from `start` to `end` seconds: float32, 16 kHz, the mean of the channels."""
-    with open_audio(Path(path)) as file:
+def read_audio(
+    path: str | Path, *, start: float = 0.0, end: float | None = None, channel: int | None = None
+) -> np.ndarray:
+    """Read an audio file as the networks hear it.
+
+    Parameters
+    ----------
+    path : str or Path
+        WAV, FLAC, Ogg, MP3, AIFF or SPHERE, at any rate.
+    start, end : float, optional
+        The stretch to read, in seconds. By default all of it.
+    channel : int, optional
+        Counted from 0. By default the mean of the channels.
+
+    Returns
+    -------
+    ndarray of shape (n_samples,)
+        float32 at 16 kHz, on a scale of ±1.
+
+    Examples
+    --------
+    >>> import soundfile, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     soundfile.write(f"{folder}/quiet.wav", np.zeros(8000), 8000)
+    ...     mc.speech.read_audio(f"{folder}/quiet.wav", end=0.5).shape
+    (8000,)
+    """
+    samples, rate = read_channels(Path(path), start, end)
+    n_channels = samples.shape[1]
+    if channel is not None and channel not in range(n_channels):
+        raise unreadable(path, f"its channels are numbered 0 to {n_channels - 1}, but channel is {channel!r}")
+    mono = samples.mean(1) if channel is None and n_channels > 1 else samples[:, channel or 0]
+    return resample(np.ascontiguousarray(mono), rate)
+
+
+def read_channels(path: Path, start: float, end: float | None) -> tuple[np.ndarray, int]:
+    """The file's own (samples, channels) from `start` to `end` seconds, and their rate."""
+    with open_audio(path) as file:
         rate = file.samplerate
         first = min(round(start * rate), file.frames)
         count = max(0, (file.frames if end is None else min(round(end * rate), file.frames)) - first)
@@ -116,9 +176,15 @@ def read_audio(path: str | Path, *, start: float = 0.0, end: float | None = None
         raise unreadable(
             path, "it ends sooner than its header says. It is cut short, or an MP3 to convert to WAV"
         )
-    if not np.isfinite(samples).all():
+    if not np.isfinite(peak := np.abs(samples).max(initial=0)):
         raise unreadable(path, "some of its samples are NaN or infinite")
-    return resample(samples[:, 0] if samples.shape[1] == 1 else samples.mean(1), rate)
+    if peak > HIGHEST_PEAK:
+        raise unreadable(
+            path,
+            f"it holds floats that reach {peak:,.0f}, where full scale is 1. If they were 16-bit samples, "
+            "divide them by 32768 and save it again",
+        )
+    return samples, rate
 
 
 def resample(samples: np.ndarray, rate: int) -> np.ndarray:

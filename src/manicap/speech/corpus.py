@@ -1,5 +1,6 @@
 """What every reader gives, whatever the corpus looks like on disk. Times are in seconds."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,10 +16,30 @@ from manicap.wording import abridged, counted
 
 @dataclass(frozen=True, slots=True)
 class Utterance:
-    """One speaker's stretch of one audio file, beginning `offset` seconds into it.
+    """One speaker's stretch of one audio file.
 
-    `text` is lower-case words without punctuation. It, `words` and `phones` are empty where unknown.
-    Those two may be given as any sequence of `Span`.
+    Attributes
+    ----------
+    id, speaker : str
+    audio : Path
+    offset, duration : float
+        Where in the file it starts, and its length, in seconds.
+    channel : int or None
+        The speaker's own channel, from 0; or None for the mean of the channels.
+    text : str
+        Lower-case words without punctuation; empty where unknown.
+    words, phones : sequence of Span
+        Timed from the start of the utterance; empty where unknown.
+    columns : dict of str to str
+        Its labels from a manifest, such as ``{"accent": "Scottish"}``.
+    tiers : dict of str to sequence of Span
+        Its other tiers of annotation, such as tones.
+
+    Examples
+    --------
+    >>> said = [mc.speech.Span("hello", 0.5, 1.0)]
+    >>> mc.speech.Utterance("take1", "take1.wav", "ann", 2.0, "hello", said).speech
+    Span(label='hello', start=0.5, end=1.0)
     """
 
     id: str
@@ -29,11 +50,19 @@ class Utterance:
     words: Spans = field(default=NO_SPANS, hash=False)
     phones: Spans = field(default=NO_SPANS, hash=False)
     offset: float = 0.0
+    channel: int | None = None
+    columns: dict[str, str] = field(default_factory=dict, hash=False)
+    tiers: dict[str, Spans] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         for tier in ("words", "phones"):
             if type(spans := getattr(self, tier)) is not Spans:
                 object.__setattr__(self, tier, Spans.of(spans))
+
+    @property
+    def source(self) -> tuple[Path, float, float, int | None]:
+        """All that decides its samples."""
+        return self.audio, self.offset, self.duration, self.channel
 
     @property
     def speech(self) -> Span:
@@ -43,22 +72,37 @@ class Utterance:
         times = self.words.times
         return Span(self.text, max(0.0, times.item(0)), min(self.duration, times.item(-1)))
 
-    def read(self) -> np.ndarray:
-        """All of it: float32, mono, 16 kHz."""
-        return read_audio(self.audio, start=self.offset, end=self.offset + self.duration)
+    def read(self, start: float = 0.0, end: float = math.inf) -> np.ndarray:
+        """As much of `start` to `end` seconds as lies inside it, by default all: float32, mono, 16 kHz."""
+        start, end = self.offset + max(start, 0.0), self.offset + min(end, self.duration)
+        return read_audio(self.audio, start=start, end=end, channel=self.channel)
 
     def read_clip(self, center: float, duration: float) -> np.ndarray:
         """`duration` seconds around `center`, with silence past the ends of the utterance."""
         # Whole seconds fall on a sample at every rate, and the slack hides the resampler's edges.
         start = max(0, int(center - duration / 2 - 0.05))
-        end = min(self.duration, center + duration / 2 + 0.05)
-        samples = read_audio(self.audio, start=self.offset + start, end=self.offset + end)
-        return cut(samples, center - start, duration)
+        return cut(self.read(start, center + duration / 2 + 0.05), center - start, duration)
 
 
 @dataclass(frozen=True, repr=False)
 class Corpus:
-    """Utterances, where they were found, and the name of the layout that they were found in."""
+    """Utterances, as `load_corpus` finds them.
+
+    Attributes
+    ----------
+    path : Path
+        The folder or manifest.
+    kind : str
+        The name of its layout, such as "LibriSpeech".
+    utterances : tuple of Utterance
+
+    Examples
+    --------
+    >>> take = mc.speech.Utterance("take1", "take1.wav", "ann", 2.0, columns={"accent": "Irish"})
+    >>> corpus = mc.speech.Corpus("takes", "manifest", (take,))
+    >>> corpus.speakers, corpus.columns
+    (['ann'], ['accent'])
+    """
 
     path: Path
     kind: str
@@ -67,6 +111,16 @@ class Corpus:
     @property
     def speakers(self) -> list[str]:
         return sorted({utterance.speaker for utterance in self.utterances})
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of its manifest's columns of labels."""
+        return sorted({name for utterance in self.utterances for name in utterance.columns})
+
+    @property
+    def tiers(self) -> list[str]:
+        """The names of its tiers of annotation, besides words and phones."""
+        return sorted({name for utterance in self.utterances for name in utterance.tiers})
 
     @property
     def isolated(self) -> bool:

@@ -1,6 +1,7 @@
 """The files of a corpus while it is being read, and those that could not be."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -8,9 +9,10 @@ from typing import TypeVar
 
 from manicap.errors import InputError
 from manicap.progress import progress
-from manicap.speech.audio import AUDIO_SUFFIXES, open_audio
+from manicap.speech.audio import AUDIO_SUFFIXES, Header, read_header
 from manicap.speech.corpus import Utterance
 from manicap.speech.files import find_files, unreadable
+from manicap.speech.readers.tables import Table
 from manicap.wording import counted
 
 Value = TypeVar("Value")
@@ -25,7 +27,8 @@ class Folder:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.problems: list[str] = []
-        self.durations: dict[Path, float] = {}
+        self.headers: dict[Path, Header] = {}
+        self.tables: list[Table] | None = None  # once they have been read
 
     def find(self, folder: Path) -> list[Path]:
         return find_files(folder, lambda error: self.problems.append(str(unreadable(error.filename, error))))
@@ -45,9 +48,14 @@ class Folder:
 
     @cached_property
     def transcripts(self) -> dict[Path, Path]:
-        """NAME.txt, for each recording that has one beside it."""
-        texts = {path.with_suffix(""): path for path in self.files(".txt")}
-        return {path: texts[stem] for path in self.audio if texts and (stem := path.with_suffix("")) in texts}
+        """Each recording's NAME.txt: beside it, or anywhere in the corpus if no other has that name."""
+        if not (texts := self.files(".txt")):
+            return {}
+        beside = {path.with_suffix(""): path for path in texts}
+        n_named = Counter(path.stem for path in (*texts, *self.audio))
+        elsewhere = {path.stem: path for path in texts if n_named[path.stem] == 2}
+        found = {path: beside.get(path.with_suffix("")) or elsewhere.get(path.stem) for path in self.audio}
+        return {path: text for path, text in found.items() if text}
 
     def read_each(self, read: Callable[[Path], Value], paths: Iterable[Path]) -> list[tuple[Path, Value]]:
         """Each path that `read` accepts, with what it gave."""
@@ -65,11 +73,11 @@ class Folder:
 
     def utterances(self, speakers: dict[Path, str], texts: Mapping[Path, str] = {}) -> list[Utterance]:
         """An utterance for each of these audio files that opens."""
-        durations = self.read_each(_duration, speakers)
-        self.durations.update(durations)
+        headers = self.read_each(read_header, speakers)
+        self.headers.update(headers)
         return [
-            Utterance(self.name_of(path), path, speakers[path], seconds, texts.get(path, ""))
-            for path, seconds in durations
+            Utterance(self.name_of(path), path, speakers[path], header.duration, texts.get(path, ""))
+            for path, header in headers
         ]
 
     def name_of(self, path: Path) -> str:
@@ -90,8 +98,3 @@ class Folder:
         n_more = len(self.problems) - _MOST_SHOWN
         more = [f"... and {counted(n_more, 'more problem')}."] if n_more > 0 else []
         return "".join(f"\n  {line}" for line in self.problems[:_MOST_SHOWN] + more)
-
-
-def _duration(path: Path) -> float:
-    with open_audio(path) as file:
-        return file.frames / file.samplerate

@@ -1,21 +1,20 @@
 """For each label, the clips that could stand for it, in the order in which they are to be taken."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import count, zip_longest
 from typing import Any, TypeVar
 
 import numpy as np
 
-from manicap.speech.clips import Clip
+from manicap.speech.clips import SHORTEST_CLIP, Clip
 from manicap.speech.corpus import Corpus, Utterance
-from manicap.speech.units import UNITS, stretches
+from manicap.speech.units import MOST_TAGGED, UNITS, Moments, fits, stretches, tier_moments
 
 Item = TypeVar("Item")
 Pools = dict[str, Sequence[Clip]]
-
-_MOST_TAGGED = 20_000  # utterances; tagging more adds minutes and only very rare tags
 
 
 def _shuffled(items: Iterable[Item], generator: np.random.Generator) -> list[Item]:
@@ -33,28 +32,54 @@ def by_speaker(corpus: Corpus, window: float, n_points: int, generator: np.rando
     groups: dict[str, dict[str, list[Clip]]] = {speaker: defaultdict(list) for speaker in corpus.speakers}
     isolated = corpus.isolated
     for utterance in _shuffled(corpus.utterances, generator):
+        if utterance.duration < SHORTEST_CLIP:
+            continue
         centers = [utterance.speech.middle] if isolated else stretches(utterance, window)
         clips = [Clip(utterance.speaker, utterance, center) for center in _shuffled(centers, generator)]
         groups[utterance.speaker][utterance.text if isolated else utterance.id] += clips[:n_points]
     return {speaker: list(_in_turn(group.values(), generator)) for speaker, group in groups.items()}
 
 
+def by_column(corpus: Corpus, name: str, n_points: int, generator: np.random.Generator) -> Pools:
+    """For each value of a manifest's column, its utterances, the speakers taking turns."""
+    groups: dict[str, dict[str, list[Clip]]] = defaultdict(lambda: defaultdict(list))
+    for utterance in _shuffled(corpus.utterances, generator):
+        label = utterance.columns.get(name)
+        if label and utterance.duration >= SHORTEST_CLIP and len(groups[label][utterance.speaker]) < n_points:
+            groups[label][utterance.speaker].append(Clip(label, utterance, utterance.duration / 2))
+    return {label: list(_in_turn(groups[label].values(), generator)) for label in sorted(groups)}
+
+
+def by_tier(corpus: Corpus, name: str, n_points: int, generator: np.random.Generator) -> Pools:
+    """For each label of a tier, its intervals, the speakers taking turns."""
+    return _by_moment(
+        _shuffled(corpus.utterances, generator), partial(tier_moments, name), 0, n_points, generator
+    )
+
+
 def by_unit(
     corpus: Corpus, kind: str, window: float, per_speaker: int, generator: np.random.Generator
 ) -> Pools:
-    """For each label, a random `per_speaker` clips from each speaker, the speakers taking turns.
+    """For each label, a random `per_speaker` clips from each speaker, the speakers taking turns."""
+    utterances = _shuffled(corpus.utterances, generator)[: MOST_TAGGED if kind == "pos" else None]
+    return _by_moment(utterances, UNITS[kind], window, per_speaker, generator) if utterances else {}
 
-    A corpus has millions of moments, so they stay in arrays. A group is one speaker's moments of one label.
-    """
-    utterances = _shuffled(corpus.utterances, generator)[: _MOST_TAGGED if kind == "pos" else None]
-    names, labels, owners, centers = _moments(utterances, kind, generator)
+
+def _by_moment(
+    utterances: list[Utterance],
+    moments_of: Callable[[Utterance], Moments],
+    window: float,
+    per_speaker: int,
+    generator: np.random.Generator,
+) -> Pools:
+    """A corpus has millions of moments, which stay in arrays. A group is a speaker's moments of a label."""
+    names, labels, owners, centers = _moments(utterances, moments_of, generator)
     speakers = np.unique([utterance.speaker for utterance in utterances], return_inverse=True)[1]
-    latest = np.array([utterance.duration for utterance in utterances]) - window / 2
-    fits = (centers >= window / 2 - 1e-9) & (centers <= latest[owners] + 1e-9)
+    durations = np.array([utterance.duration for utterance in utterances])
 
     rows, groups, firsts = _grouped(labels * (speakers.max() + 1) + speakers[owners])
     places = _places(labels[rows[firsts]], rows[firsts], generator)
-    usable = fits[rows]
+    usable = fits(centers, durations[owners], window)[rows]
     earlier = usable.cumsum() - usable
     turns = earlier - earlier[firsts][groups]
     (taken,) = np.nonzero(usable & (turns < per_speaker))
@@ -66,7 +91,7 @@ def by_unit(
 
 
 def _moments(
-    utterances: list[Utterance], kind: str, generator: np.random.Generator
+    utterances: list[Utterance], moments_of: Callable[[Utterance], Moments], generator: np.random.Generator
 ) -> tuple[list[str], np.ndarray, np.ndarray, np.ndarray]:
     """The sorted labels; then for each moment its label's number, its utterance's number and its time.
 
@@ -75,7 +100,7 @@ def _moments(
     numbers: dict[str, int] = defaultdict(count().__next__)
     labels, centers = [], []
     for utterance in utterances:
-        said, times = UNITS[kind](utterance)
+        said, times = moments_of(utterance)
         order = generator.permutation(len(said))
         labels.append(np.fromiter(map(numbers.__getitem__, said), int, len(said))[order])
         centers.append(np.asarray(times, float)[order])

@@ -9,7 +9,13 @@ from numpy.typing import ArrayLike
 
 
 class Span(NamedTuple):
-    """A word or a phone, timed in seconds from the start of its utterance."""
+    """A word, a phone or another label, timed in seconds from the start of its utterance.
+
+    Examples
+    --------
+    >>> mc.speech.Span("water", 1.5, 2.5).middle
+    2.0
+    """
 
     label: str
     start: float
@@ -52,6 +58,15 @@ class Spans(Sequence[Span]):
         return (
             spoken if (starts[:-1] <= starts[1:]).all() else Spans.of(sorted(spoken, key=lambda s: s.start))
         )
+
+    @property
+    def overlaps(self) -> bool:
+        """Whether any starts before the last one has ended."""
+        return bool((self.times[1:, 0] < self.times[:-1, 1] - 1e-6).any())
+
+    def joined(self, other: "Spans") -> "Spans":
+        """These and the others, in order of time."""
+        return Spans.of(sorted([*self, *other], key=lambda span: span.start))
 
     def within(self, offset: float, duration: float) -> "Spans":
         """Those whose middles lie in this stretch, timed from its start."""

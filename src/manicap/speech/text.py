@@ -39,3 +39,14 @@ def plain_phone(label: str) -> str:
     if phone.lower() in _SILENCE or _MARK.fullmatch(phone.lower()):
         return ""
     return re.sub(r"(?<=^[AEIOU][A-Z])[012]$", "", phone)
+
+
+def plain_label(label: str) -> str:
+    """A label of any other tier, as it was written. Case and punctuation matter in tones such as !H*."""
+    return " ".join(unicodedata.normalize("NFC", label).split())
+
+
+@lru_cache(maxsize=1 << 10)
+def plain_name(name: str) -> str:
+    """The name of a column or a tier in lower case, with _ for whatever parts its words."""
+    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", name).lower()).strip("_")

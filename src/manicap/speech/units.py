@@ -11,8 +11,11 @@ from numpy.typing import ArrayLike
 
 from manicap.errors import needs_extra
 from manicap.speech.corpus import Utterance
+from manicap.speech.spans import NO_SPANS
 
 Moments = tuple[Sequence[str], ArrayLike]  # labels, and the times of their centres
+MOST_TAGGED = 20_000  # utterances; going through more adds minutes, and only very rare tags or phones
+_LONGEST_PAUSE = 2.0  # seconds
 
 
 def _words(utterance: Utterance) -> Moments:
@@ -67,13 +70,36 @@ def _tagger() -> Any:
     return HanoverTagger.HanoverTagger(str(Path(HanoverTagger.__file__).with_name("morphmodel_en.pgz")))
 
 
+def tier_moments(name: str, utterance: Utterance) -> Moments:
+    spans = utterance.tiers.get(name, NO_SPANS)
+    return spans.labels, spans.middles
+
+
+def fits(centers: Any, durations: Any, window: float) -> Any:
+    """Whether the window around each centre lies inside its utterance."""
+    return (centers >= window / 2 - 1e-9) & (centers <= durations - window / 2 + 1e-9)
+
+
 def stretches(utterance: Utterance, window: float) -> list[float]:
-    """The centres of as many windows as fit side by side in the speech, without its silent ends."""
-    _, start, end = utterance.speech
-    if end - start < window:
-        start, end = 0.0, utterance.duration
-    count = int((end - start) / window + 1e-9)
-    return [start + (index + 0.5) * (end - start) / count for index in range(count)]
+    """The centres of as many windows as fit side by side in the speech, without its silent ends.
+
+    In a conversation a long pause is another speaker's turn, so no window spans one.
+    """
+    _, first, last = utterance.speech
+    times = utterance.words.times
+    (pauses,) = np.nonzero(times[1:, 0] - times[:-1, 1] > _LONGEST_PAUSE)
+    turns = list(
+        zip([first, *times[pauses + 1, 0].tolist()], [*times[pauses, 1].tolist(), last], strict=True)
+    )
+    if len(turns) == 1 and last - first < window:
+        middle = min(max((first + last) / 2, window / 2), utterance.duration - window / 2)
+        return [middle] if utterance.duration >= window - 1e-9 else []
+    counts = [int((end - start) / window + 1e-9) for start, end in turns]
+    return [
+        start + (index + 0.5) * (end - start) / count
+        for (start, end), count in zip(turns, counts, strict=True)
+        for index in range(count)
+    ]
 
 
 UNITS: dict[str, Callable[[Utterance], Moments]] = {

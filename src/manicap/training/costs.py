@@ -13,6 +13,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from manicap.capture.placement import device_of
 from manicap.errors import InputError, check_count
 from manicap.networks.contract import SpeechNetwork, seeded
 from manicap.networks.lecture.memory_network import MemoryNetwork, spell
@@ -20,7 +21,6 @@ from manicap.networks.lecture.mlp import perceptron
 from manicap.networks.lecture.rnn_lm import RNNLanguageModel
 from manicap.networks.lecture.sequence import SequenceModel
 from manicap.networks.loading import load
-from manicap.networks.placement import device_of
 from manicap.networks.sizes import check_clip_seconds
 from manicap.speech.audio import SAMPLE_RATE
 from manicap.study.tables import to_rows

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from manicap.errors import InputError
-from manicap.speech.audio import find_audio, open_audio, read_audio
+from manicap.speech.audio import find_audio, read_audio, read_header
 from manicap.training.augment import Augmentation
 from manicap.training.split import Example
 
@@ -27,10 +27,7 @@ class Noise:
         self.files = find_audio(Path(folder).expanduser())
         if not self.files:
             raise InputError(f"There is no audio in {folder}. noise must be a folder of background sounds.")
-        self._seconds = []
-        for path in self.files:
-            with open_audio(path) as file:
-                self._seconds.append(file.frames / file.samplerate)
+        self._seconds = [read_header(path).duration for path in self.files]
 
     def mix(self, speech: np.ndarray, seconds: float, rng: np.random.Generator) -> np.ndarray:
         """`speech`, which lasts `seconds`, over a random piece of noise at a random level."""
@@ -53,12 +50,12 @@ class Features:
         self, frontend: Callable[[torch.Tensor], torch.Tensor], seconds: float | None, noise: Noise | None
     ) -> None:
         self._frontend, self._seconds, self._noise = frontend, seconds, noise
-        self._kept: dict[tuple[Path, float, float, float], np.ndarray] = {}
+        self._kept: dict[tuple[Any, ...], np.ndarray] = {}
         self._room = _MEMORY
 
     def clean(self, example: Example) -> np.ndarray:
         """(frequencies, frames). The caller must not change it."""
-        key = (example.utterance.audio, example.utterance.offset, example.utterance.duration, example.center)
+        key = (example.utterance.source, example.center)
         if (features := self._kept.get(key)) is None:
             features = self._hear(self._read(example))
             if features.nbytes <= self._room:
@@ -102,7 +99,7 @@ def data_digest(sets: Iterable[list[Example]], noise: Noise | None) -> str:
         for e in examples:
             said = e.utterance
             digest.update(repr((e.speaker, e.word, e.center, said.text, said.offset, said.duration)).encode())
-            digest.update(sample(said.audio))
+            digest.update(sample(said.audio) + (b"" if said.channel is None else b"%d" % said.channel))
         digest.update(b"\n")
     return digest.hexdigest()[:16]
 

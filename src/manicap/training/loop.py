@@ -13,13 +13,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from manicap.capture.placement import placed
 from manicap.data.arrays import Seed, as_generator
 from manicap.errors import InputError
 from manicap.networks.catalog import name_of
 from manicap.networks.checkpoint import save_checkpoint
 from manicap.networks.contract import seeded
 from manicap.networks.loading import checkpoints
-from manicap.networks.placement import placed
 from manicap.progress import progress
 from manicap.training.processes import Processes, is_main
 from manicap.training.recipe import Recipe

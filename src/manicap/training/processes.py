@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import distributed, nn
 
+from manicap.capture.placement import network_device
 from manicap.errors import InputError
-from manicap.networks.placement import network_device
 from manicap.training.shared_norms import shared_norms
 
 # The others wait while the main process aligns a corpus or takes error rates. NCCL's own limit is 10 minutes.

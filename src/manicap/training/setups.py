@@ -15,7 +15,7 @@ from manicap.networks.deepspeech2 import DeepSpeech2
 from manicap.networks.sizes import check_clip_seconds
 from manicap.speech.alignment import cache_folder
 from manicap.speech.corpus import Corpus
-from manicap.speech.readers import manifest
+from manicap.speech.readers.tables import is_manifest
 from manicap.training import texts
 from manicap.training.augment import Augmentation
 from manicap.training.features import Noise
@@ -135,7 +135,7 @@ TASKS: dict[str, dict[str, Callable[..., Task]]] = {
 def usual_task(tasks: dict[str, Any], source: Source) -> str:
     """Translation for a file that lists no audio."""
     path = Path(source).expanduser() if isinstance(source, str | Path) else None
-    if "translation" in tasks and path and path.is_file() and not manifest.is_manifest(path):
+    if "translation" in tasks and path and path.is_file() and not is_manifest(path):
         return "translation"
     return next(iter(tasks))
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from manicap.networks.placement import device_of
+from manicap.capture.placement import device_of
 
 
 class Task(ABC):

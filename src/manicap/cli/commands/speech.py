@@ -1,13 +1,15 @@
 """`manicap speech`: a network on a corpus."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import manicap
-from manicap.cli import options
-from manicap.cli.output import print_results
+from manicap.cli.options import analysis_options
+
+if TYPE_CHECKING:
+    from manicap.study.results import Results
 
 
 def _clips(metavar: str, help: str, *names: str) -> Any:
@@ -18,6 +20,7 @@ def _network(metavar: str, help: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=help, rich_help_panel="Network")
 
 
+@analysis_options
 def speech(
     model: Annotated[
         str,
@@ -31,15 +34,17 @@ def speech(
         Path,
         Argument(
             metavar="CORPUS",
-            help="LibriSpeech, TIMIT, a folder per word, audio with annotations, or a CSV manifest.",
+            help="LibriSpeech, Common Voice, TIMIT, VCTK, Buckeye, a folder per word, audio with "
+            "annotations, or a manifest in CSV or JSON lines.",
         ),
     ],
     by: Annotated[
         list[str] | None,
         _clips(
             "KINDS",
-            "Any of word (the default), speaker, phoneme, character and pos, with commas between; or the "
-            "paper's wsj-words, librispeech-words, timit-words and timit-phonemes.",
+            "Any of word (the default), speaker, phoneme, character and pos, with commas between; any "
+            "column of the manifest or tier of the annotations, such as accent; or the paper's "
+            "wsj-words, librispeech-words, timit-words and timit-phonemes.",
         ),
     ] = None,
     alignments: Annotated[
@@ -69,24 +74,16 @@ def speech(
         _network(
             "HOW",
             "center, mean, flatten or steps; or by set, as in word=steps,speaker=mean. By default center, "
-            "mean for speakers, and flatten for classifiers.",
+            "mean for speakers and columns, and flatten for classifiers.",
         ),
     ] = None,
     step_ms: Annotated[float, _network("MS", "The spacing of --reduce steps; 0 for every frame.")] = 100,
     epochs: Annotated[str | None, _network("EPOCHS", "Of a run, such as 0,last. By default all.")] = None,
     untrained: Annotated[bool, _network("", "Add random weights as epoch 0.", "--untrained")] = False,
-    measures: options.Measures = None,
-    control: options.Control = True,
-    n_draws: options.NDraws = None,
-    seed: options.Seed = 0,
-    n_jobs: options.NJobs = None,
-    device: options.Device = "auto",
-    scheduler: options.Scheduler = None,
-    out: options.Out = None,
-    format: options.Format = options.OutputFormat.table,
-) -> None:
-    """Measure how a speech network's layers untangle words, speakers or phonemes."""
-    results = manicap.experiments.measure_speech(
+    **options: Any,
+) -> "Results":
+    """Measure how a speech network's layers untangle words, speakers, phonemes or any label."""
+    return manicap.experiments.measure_speech(
         model,
         corpus,
         by=",".join(by or ["word"]),
@@ -102,13 +99,5 @@ def speech(
         step_ms=step_ms,
         epochs=epochs,
         untrained=untrained,
-        measures=measures,
-        control=control,
-        n_draws=n_draws,
-        rng=seed,
-        n_jobs=n_jobs,
-        device=device,
-        scheduler=scheduler,
-        out=out,
+        **options,
     )
-    print_results(results, format)

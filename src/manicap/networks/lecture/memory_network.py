@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import nn
 
+from manicap.capture.placement import device_of
 from manicap.errors import InputError
 from manicap.networks.contract import seeded
-from manicap.networks.placement import device_of
 from manicap.networks.sizes import check_width, scaled
 
 #: Keys and values are spelled in these, so any table can be read. The blank pads them.

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import nn
 
+from manicap.capture.placement import device_of
 from manicap.errors import InputError
 from manicap.networks.contract import seeded
 from manicap.networks.lecture.vocabulary import END, PAD, START, UNKNOWN, Vocabulary, numbered_words, shifted
-from manicap.networks.placement import device_of
 from manicap.networks.recurrent import recurrent
 from manicap.networks.sizes import check_width, scaled
 

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from manicap.capture.placement import device_of
 from manicap.errors import InputError, check_count
 from manicap.networks.contract import SpeechNetwork
 from manicap.networks.lecture.vocabulary import END, PAD, START, Vocabulary, numbered_words
-from manicap.networks.placement import device_of
 from manicap.speech.frontends.filterbank import N_BANDS, Filterbank
 from manicap.speech.frontends.waveforms import each_clip
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 
 from manicap.speech.annotations.record import Annotation
@@ -34,12 +34,11 @@ def read_ctm(path: Path) -> list[Annotation]:
         labels, times = entries[recording, channel]
         labels.append(label)
         times += start, end
-    n_channels = Counter(recording for recording, _ in entries)
     are_phones = _PHONES.search(path.name) or re.fullmatch("phon(eme|e)s?", path.parent.name.lower())
     return [
         Annotation(
             recording,
-            speaker=f"{recording}-{channel}" if n_channels[recording] > 1 else "",
+            channel=channel,
             words=NO_SPANS if are_phones else Spans(*columns).tidied(plain_word),
             phones=Spans(*columns).tidied(plain_phone) if are_phones else NO_SPANS,
         )

@@ -20,8 +20,10 @@ class RecordingIndex:
         self._by_ending: dict[str, dict[str, list[Path]]] = defaultdict(dict)
         for recording in recordings:
             name = _folded(recording.stem)
-            for ending in self._endings(recording.parts[:-1]):
-                self._by_ending[ending].setdefault(name, []).append(recording)
+            # VCTK's alignments are named after the take, whichever microphone recorded it.
+            for alias in {name, name.removesuffix("_mic1").removesuffix("_mic2")}:
+                for ending in self._endings(recording.parts[:-1]):
+                    self._by_ending[ending].setdefault(alias, []).append(recording)
 
     def find(self, file: Path, name: str) -> tuple[int, list[Path]]:
         """How closely the path of `name` beside `file` ends like a recording's, and the closest ones."""

@@ -21,8 +21,8 @@ _float = lru_cache(maxsize=1 << 15)(float)  # most times recur
 _TIMES_AN_ENTRY = {"IntervalTier": 2, "TextTier": 1}
 
 
-def read_interval_tiers(path: Path) -> list[tuple[str, Spans]]:
-    """Each interval tier's name and intervals, the blank ones included."""
+def read_tiers(path: Path) -> list[tuple[str, Spans]]:
+    """Each tier's name and intervals, the blank ones included. A point is an interval of no length."""
     content = read_text(path)
     if not content.strip():
         raise unreadable(path, "the file is empty")
@@ -64,10 +64,10 @@ def _tiers(texts: list[str], numbers: np.ndarray) -> list[tuple[str, Spans]]:
         if len(labels) < size or len(times) < n_times:
             raise IndexError
         texts, numbers = texts[2 + size :], numbers[3 + n_times :]
-        if kind == "IntervalTier":
-            if not (times[::2] <= times[1::2]).all():
-                raise ValueError(f"an interval of the tier {name!r} ends before it starts")
-            tiers.append((name, Spans(labels, times)))
+        times = times if kind == "IntervalTier" else times.repeat(2)
+        if not (times[::2] <= times[1::2]).all():
+            raise ValueError(f"an interval of the tier {name!r} ends before it starts")
+        tiers.append((name, Spans(labels, times)))
     if texts or len(numbers):
         raise ValueError("it has more tiers or intervals than it says")
     return tiers

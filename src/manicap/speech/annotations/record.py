@@ -1,6 +1,8 @@
 """What an annotation file says about one speaker in one recording."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 from manicap.errors import InputError
@@ -17,6 +19,14 @@ class Annotation(NamedTuple):
     words: Spans = NO_SPANS
     phones: Spans = NO_SPANS
     sentences: Spans = NO_SPANS
+    tiers: Mapping[str, Spans] = MappingProxyType({})
+    channel: str = ""  # as the file names it
+
+    @property
+    def end(self) -> float:
+        """The latest time of its speech. Other tiers count only without that, as a note may run on."""
+        spoken = max(self.words.end, self.phones.end, self.sentences.end)
+        return spoken or max((spans.end for spans in self.tiers.values()), default=0.0)
 
 
 def check_fit(path: Path, end: float, audio: Path, duration: float) -> None:

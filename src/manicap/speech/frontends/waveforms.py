@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from manicap.data.arrays import as_numbers
 from manicap.errors import InputError
+from manicap.speech.audio import HIGHEST_PEAK
 
 _FEWEST_SAMPLES = 320
 
@@ -23,6 +24,11 @@ def as_waveforms(audio: torch.Tensor | ArrayLike) -> torch.Tensor:
     if not waveforms.is_floating_point():
         raise InputError(
             f"The audio is {waveforms.dtype}. It must be floats scaled to ±1: divide 16-bit samples by 32768."
+        )
+    # Level matters even to a front end that normalises, since Deep Speech 2's takes a logarithm first.
+    if not waveforms.is_meta and (peak := waveforms.detach().abs().max().item()) > HIGHEST_PEAK:
+        raise InputError(
+            f"The audio reaches {peak:,.0f}. It must be scaled to ±1: divide 16-bit samples by 32768."
         )
     return waveforms.float()
 

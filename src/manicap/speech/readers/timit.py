@@ -6,7 +6,6 @@ from pathlib import Path
 
 from manicap.speech.annotations.labels import read_labels
 from manicap.speech.annotations.record import check_fit
-from manicap.speech.audio import open_audio
 from manicap.speech.corpus import Utterance
 from manicap.speech.folder import Folder
 from manicap.speech.spans import NO_SPANS, Spans
@@ -27,8 +26,7 @@ def read(folder: Folder) -> list[Utterance]:
     utterances = {utterance.audio: utterance for utterance in folder.utterances(speakers)}
 
     def labelled(path: Path) -> Utterance:
-        with open_audio(path) as file:
-            rate = file.samplerate
+        rate = folder.headers[path].rate
 
         def tier(suffix: str, plain: Callable[[str], str]) -> Spans:
             if not (label_file := labels.get((_sentence(path), suffix))):
