@@ -12,7 +12,7 @@ from manicap import speech
 from manicap.errors import InputError
 from manicap.speech.corpus import Corpus
 from manicap.speech.files import read_lines, read_text, split_rows
-from manicap.speech.readers.manifest import is_manifest
+from manicap.speech.readers.tables import is_manifest
 from manicap.speech.text import plain_text
 from manicap.wording import abridged, counted
 
