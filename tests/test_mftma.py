@@ -38,8 +38,9 @@ def test_single_manifolds_give_the_authors_values(shared):
     ("analysis", "rank"), [(mftma.manifold_analysis_corr, "auto"), (mftma.manifold_analysis, 0)]
 )
 def test_capacities_are_manicaps_in_the_order_of_the_arrays(analysis, rank):
-    capacity, radius, dimension, *rest = analysis(arrays(), 0.2, 20_000)
-    ours = mc.meanfield(mc.Manifolds.from_arrays(arrays()), n_draws=20_000, margin=0.2, center_rank=rank)
+    equal = arrays(sizes=[7] * 6)  # or the two would have different origins
+    capacity, radius, dimension, *rest = analysis(equal, 0.2, 20_000)
+    ours = mc.meanfield(mc.Manifolds.from_arrays(equal), n_draws=20_000, margin=0.2, center_rank=rank)
     np.testing.assert_allclose(capacity, ours.per_manifold.capacity, rtol=0.04)
     assert radius.shape == dimension.shape == (6,)
     assert rest == ([ours.center_correlation, ours.center_rank] if rank else [])
@@ -55,7 +56,8 @@ def test_given_draws_are_used():
 
 def test_total_dimension_and_simulated_capacity():
     manifolds = mc.Manifolds.from_arrays(arrays())
-    expected = (*vars(mc.total_dimension(manifolds, explained=0.8)).values(), 60)
+    ours = mc.total_dimension(manifolds, explained=0.8)
+    expected = (ours.participation_ratio, ours.explained_variance_dimension, 60)
     assert mftma.alldata_dimension_analysis(arrays(), perc=0.8) == expected
     assert mftma.alldata_dimension_analysis([np.hstack(arrays())], 0.8) == expected
     capacity, n_manifolds, critical, dimensions, fractions = mftma.manifold_simcap_analysis(
@@ -133,3 +135,19 @@ def test_a_dead_layer_is_named_and_costs_no_other(dataset, caplog):
 def test_the_number_of_draws_is_checked_even_if_they_are_given():
     with pytest.raises(mc.InputError, match="n_t"):
         mftma.each_manifold_analysis_D1(np.ones((3, 4)), 0, -1, t_vec=np.ones((3, 5)))
+
+
+def test_unequal_manifolds_are_centred_on_the_mean_of_all_points():
+    generator = np.random.default_rng(0)
+    arrays = [generator.normal(size=(30, 1)) + 0.3 * generator.normal(size=(30, size)) for size in (60, 5, 5)]
+    # The mean lies close to the largest manifold, whose radius is measured in that short distance.
+    origin = np.hstack(arrays).mean(axis=1)
+    distances = [np.linalg.norm(array.mean(axis=1) - origin) for array in arrays]
+    shapes = [
+        (array - array.mean(axis=1, keepdims=True)) / far
+        for array, far in zip(arrays, distances, strict=True)
+    ]
+    draws = generator.normal(size=(31, 50))
+    expected = mftma.each_manifold_analysis_D1(np.vstack([shapes[0], np.ones(60)]), 0, 50, t_vec=draws)
+    found = mftma.manifold_analysis(arrays, 0, 50, t_vecs=[draws, draws[:6], draws[:6]])
+    assert [values[0] for values in found] == pytest.approx(expected)

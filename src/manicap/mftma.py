@@ -71,6 +71,7 @@ def alldata_dimension_analysis(XtotT: Sequence[Any], perc: float = 0.90) -> tupl
     if len(arrays) == 1:  # labels play no part, but Manifolds needs two
         arrays = np.array_split(as_numbers(arrays[0]), 2, axis=-1)
     manifolds = Manifolds.from_arrays(arrays)
+    manifolds.sampled = ()  # no interval is returned, so none is worked out
     found = manicap.total_dimension(manifolds, explained=perc)
     return found.participation_ratio, found.explained_variance_dimension, manifolds.n_features
 
@@ -201,7 +202,7 @@ def _analysis(
     if t_vecs is not None and len(t_vecs) != manifolds.n_manifolds:
         raise InputError(f"t_vecs has {len(t_vecs)} arrays for {manifolds.n_manifolds} manifolds.")
     check_count("n_t", n_t)
-    shapes = normalized_shapes(Stack.on("cpu", [manifolds]), center_rank, None)
+    shapes = normalized_shapes(Stack.on("cpu", [manifolds]), center_rank, None, weigh_by_size=True)
     table = np.empty((3, manifolds.n_manifolds))
 
     def measure(group: tuple[np.ndarray, np.ndarray]) -> None:

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import manicap as mc
-from manicap.measures.collapse import _Cell
 from manicap.measures.scatter import Scatter
 
 
@@ -35,13 +34,12 @@ def test_every_device_gives_one_interval(device):
     assert mc.collapse(manifolds, device=device).interval == pytest.approx(mc.collapse(manifolds).interval)
 
 
-def test_the_influence_of_a_point_is_what_leaving_it_out_changes():
-    points, labels = clusters([150] * 4, 30)
-    changes = [by_definition(np.delete(points, row, 0), np.delete(labels, row)) for row in range(30)]
-    found = _Cell(Scatter(points @ points.T, labels)).point_changes()[:30]
-    for label in range(4):
-        errors = (found - changes)[labels[:30] == label]
-        assert errors.std() < 0.05 * np.std(changes)
+def test_leaving_points_out_is_as_if_they_had_never_been_there():
+    points, labels = clusters([9, 6, 7], 30)
+    gone = np.arange(22) % 4 == 0
+    fewer = Scatter(points[~gone] @ points[~gone].T, labels[~gone])
+    centers, cross = Scatter(points @ points.T, labels).without(gone)
+    assert centers == pytest.approx(fewer.centers) and cross == pytest.approx(fewer.cross)
 
 
 def test_collapsed_manifolds_give_zero_and_equal_centres_are_refused():

@@ -76,8 +76,11 @@ def test_the_parts_of_the_theory_follow_from_covariances(device):
 def test_the_influence_of_a_feature_is_what_leaving_it_out_changes():
     points, labels = unequal_clusters(n_features=150)
     points -= points.mean(axis=0)
-    whole = Theory(Scatter(points @ points.T, labels), 2)
-    without = [Theory(Scatter(points @ points.T - np.outer(each, each), labels), 2) for each in points.T[:20]]
+    whole = Theory(Scatter(points @ points.T, labels), np.arange(21), 2)
+    without = [
+        Theory(Scatter(points @ points.T - np.outer(each, each), labels), np.arange(21), 2)
+        for each in points.T[:20]
+    ]
     changes = np.array([theory.accuracy - whole.accuracy for theory in without])
     np.testing.assert_allclose(whole.feature_changes(points[:, :20]), changes, atol=0.1 * changes.std())
 

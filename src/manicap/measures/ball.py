@@ -10,9 +10,25 @@ from manicap.errors import InputError
 
 
 def ball_capacity(radius: ArrayLike, dimension: ArrayLike) -> Any:
-    """The capacity of balls of this radius and dimension, for numbers or arrays. A point gives 2.
+    """The capacity of balls, by the paper's formula, which is meant for a large dimension.
 
-    The formula is the paper's, and is meant for a large dimension.
+    Parameters
+    ----------
+    radius, dimension : float or array
+        They broadcast against each other.
+
+    Returns
+    -------
+    float or ndarray
+
+    References
+    ----------
+    Stephenson et al. (2019). Untangling in invariant speech recognition, equation 2 of the supplement.
+
+    Examples
+    --------
+    >>> mc.ball_capacity(0, 10)  # a point
+    2.0
     """
     radius, dimension = np.asarray(radius, dtype=float), np.asarray(dimension, dtype=float)
     if any((np.isinf(size) | (size < 0)).any() for size in (radius, dimension)):

@@ -1,5 +1,6 @@
 """Neural collapse: how far the manifolds spread along the directions in which their centres differ."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,13 +12,14 @@ from manicap.data.manifolds import Manifolds
 from manicap.data.stack import Stack
 from manicap.errors import InputError
 from manicap.measures.declaration import Measure, Value
-from manicap.measures.influence import features_by_fold, fold_deviations, point_deviations
+from manicap.measures.influence import features_by_fold, fold_deviations
 from manicap.measures.registry import register
 from manicap.measures.result import Result
 from manicap.measures.scatter import Scatter
 from manicap.parallel import serial_blas
 from manicap.solvers.factor import RANK_TOLERANCE
-from manicap.tensors import beside, to_host
+from manicap.stats.folds import Folds
+from manicap.tensors import to_host
 
 _COLLAPSED = 1e-24  # an NC1 below this is the rounding of zero
 
@@ -68,69 +70,58 @@ def collapse(
     >>> round(mc.collapse(mc.Manifolds(points, ["a", "a", "b", "b"])).nc1, 3)
     0.125
     """
-    return measure(Stack.of(manifolds, device, cost), rng=rng, n_jobs=n_jobs)[0]
+    return Stack.measure(measure, manifolds, device, cost, rng=rng, n_jobs=n_jobs)
 
 
 @serial_blas
 def measure(stack: Stack, *, rng: Seed, n_jobs: int | None) -> list[Collapse]:
     """`collapse` for each cell."""
-    cells = [_Cell(Scatter(gram, stack.codes)) for gram in stack.cloud.gram(n_jobs)]
-    folds = stack.folds(rng)
-    if "features" in stack.sampled:
-        without = [list(map(_Cell.without, cells, some)) for some in features_by_fold(stack.cloud, folds)]
-    results = []
-    for index, cell in enumerate(cells):
-        if cell.nc1 < _COLLAPSED:
-            results.append(Collapse(0.0))
-            continue
-        points = features = None
-        if "points" in stack.sampled:
-            points = point_deviations(folds, cell.point_changes() / cell.nc1)
-        if "features" in stack.sampled:
-            left = np.array(without)[:, index]
-            features = fold_deviations(folds, np.log(np.where(left > 0, left, np.nan) / cell.nc1))
-        results.append(
-            Collapse(cell.nc1, replicates={"nc1": folds.replicates(points=points, features=features)})
-        )
-    return results
-
-
-class _Cell:
-    """NC1 is the mean squared length of the coefficients that best mix the centres into a point's offset."""
-
-    def __init__(self, scatter: Scatter) -> None:
-        self.scatter = scatter
-        self.weights = 1 / (len(scatter.sizes) * scatter.sizes[scatter.codes])
-        self.inverse = _pseudoinverse(scatter.centers)
-        if not self.inverse.any():
+    folds, results = stack.folds(rng), []
+    for cell, gram in enumerate(stack.cloud.gram(n_jobs)):
+        scatter = Scatter(gram, stack.codes)
+        if np.isnan(nc1 := _nc1(scatter.centers, scatter.cross, stack.codes)):
             raise InputError(
                 "All manifolds have the same centre, so NC1, which is measured in distances between "
                 "centres, is undefined. Was each category centred?"
             )
-        self.mixtures = scatter.cross @ self.inverse
-        self.nc1 = self._mean_square(self.mixtures)
+        if nc1 < _COLLAPSED:
+            results.append(Collapse(0.0))
+            continue
+        points = features = None
+        if "points" in stack.sampled:
+            points = fold_deviations(_changes(_without_points(scatter, folds), nc1), folds.fold_of_point)
+        if "features" in stack.sampled:
+            left = _without_features(scatter, stack.take(np.array([cell])), folds)
+            features = fold_deviations(_changes(left, nc1), folds.fold_of_feature)
+        results.append(Collapse(nc1, replicates={"nc1": folds.replicates(points=points, features=features)}))
+    return results
 
-    def without(self, features: Any) -> float:
-        """NC1 once these features (n_points, some) are left out."""
-        offsets, centers = self.scatter.apart(features)
-        inverse = _pseudoinverse(self.scatter.centers - to_host(centers @ centers.T))
-        return self._mean_square((self.scatter.cross - to_host(offsets @ centers.T)) @ inverse)
 
-    def point_changes(self) -> np.ndarray:
-        """The change in NC1, to first order, as each point's weight is taken away."""
-        scatter, mixtures = self.scatter, self.mixtures
-        weighted, own = self.weights[:, None] * mixtures, (np.arange(len(mixtures)), scatter.codes)
-        # The point's centre moves away from it. That turns the span of the centres towards or away from the
-        # other offsets, and it stretches the centres within their span.
-        pulls = weighted @ self.inverse
-        with_offsets = scatter.apart(scatter.gram @ scatter.apart(beside(pulls, scatter.gram))[0])[0]
-        turned = to_host(with_offsets) - scatter.cross @ (mixtures.T @ pulls)
-        stretched = mixtures @ (mixtures.T @ weighted)
-        moved = 2 * (stretched - turned)[own] / scatter.sizes[scatter.codes]
-        return moved - np.vecdot(weighted, mixtures)
+def _nc1(centers: np.ndarray, cross: np.ndarray, codes: np.ndarray) -> float:
+    """The mean squared length of the coefficients that best mix the centres into a point's offset."""
+    inverse, sizes = _pseudoinverse(centers), np.bincount(codes)
+    mixtures = cross @ inverse
+    return float(np.vecdot(mixtures, mixtures) @ (1 / sizes[codes])) / len(sizes) if inverse.any() else np.nan
 
-    def _mean_square(self, mixtures: np.ndarray) -> float:
-        return float(self.weights @ np.vecdot(mixtures, mixtures))
+
+def _without_points(scatter: Scatter, folds: Folds) -> Iterator[float]:
+    """NC1 as each fold of points is left out, or NaN if a whole manifold would go with it."""
+    for fold in np.unique(folds.fold_of_block):
+        gone = folds.fold_of_point == fold
+        codes = scatter.codes[~gone]
+        yield _nc1(*scatter.without(gone), codes) if len(np.unique(codes)) == len(scatter.sizes) else np.nan
+
+
+def _without_features(scatter: Scatter, cell: Stack, folds: Folds) -> Iterator[float]:
+    """NC1 as each fold of features is left out."""
+    for (features,) in features_by_fold(cell.cloud, folds):
+        offsets, centers = scatter.apart(features)
+        cross = scatter.cross - to_host(offsets @ centers.T)
+        yield _nc1(scatter.centers - to_host(centers @ centers.T), cross, scatter.codes)
+
+
+def _changes(values: Iterator[float], nc1: float) -> np.ndarray:
+    return np.log(np.maximum(list(values), _COLLAPSED) / nc1)
 
 
 def _pseudoinverse(centers: np.ndarray) -> np.ndarray:

@@ -12,27 +12,76 @@ from manicap.data.stack import Stack
 from manicap.errors import InputError
 from manicap.measures import costs
 from manicap.measures.declaration import Measure, Value
+from manicap.measures.participation import participation_ratios
 from manicap.measures.registry import register
 from manicap.measures.result import Result
 from manicap.parallel import serial_blas
 from manicap.solvers.factor import diagonals
 from manicap.solvers.spectrum import eigenvalues
-from manicap.tensors import to_host
+from manicap.tensors import Array
 
 
 @dataclass(frozen=True, repr=False)
 class TotalDimension(Result):
-    """(Σλ)² / Σλ² over the principal variances λ, and the fewest components that reach the wanted share."""
+    """What `total_dimension` finds.
+
+    Attributes
+    ----------
+    participation_ratio : float
+        (Σλ)² / Σλ² over the principal variances λ. It grows with the numbers of points and features.
+    corrected_participation_ratio : float
+        What that would be with unlimited points and, if they are `sampled`, unlimited features. NaN for
+        fewer than four points, or sampled features that share no more variance than chance would give.
+    explained_variance_dimension : int
+        The fewest components that hold the wanted share of the variance.
+    """
 
     participation_ratio: float
+    corrected_participation_ratio: float
     explained_variance_dimension: int
 
 
 def total_dimension(
-    manifolds: Manifolds, *, explained: float = 0.9, device: Any = "auto", n_jobs: int | None = None
+    manifolds: Manifolds,
+    *,
+    explained: float = 0.9,
+    rng: Seed = 0,
+    device: Any = "auto",
+    n_jobs: int | None = None,
 ) -> TotalDimension:
-    """The participation ratio, and the number of components that hold `explained` of the variance."""
-    return measure(Stack.of(manifolds, device, costs.total_dimension), explained=explained, n_jobs=n_jobs)[0]
+    """The number of directions over which all the points spread.
+
+    Parameters
+    ----------
+    manifolds : Manifolds
+    explained : float
+        The share of the variance for `explained_variance_dimension`.
+    rng : int or Generator
+        Deals the folds behind the intervals. The values do not depend on it.
+    device : str
+        "auto", "cpu" or "cuda".
+    n_jobs : int, optional
+        Threads. By default every core.
+
+    Returns
+    -------
+    TotalDimension
+        The participation ratio, plain and corrected for sample size, and the explained-variance dimension.
+
+    References
+    ----------
+    Chun, Canatar, Chung and Lee (2026). Estimating dimensionality of neural representations from finite
+    samples. ICLR.
+
+    Examples
+    --------
+    >>> points = np.random.default_rng(0).normal(size=(50, 100))
+    >>> found = mc.total_dimension(mc.Manifolds(points, np.arange(50) % 2, sampled="points"))
+    >>> round(found.participation_ratio, -1), round(found.corrected_participation_ratio, -1)
+    (30.0, 100.0)
+    """
+    options = {"explained": explained, "rng": rng, "n_jobs": n_jobs}
+    return Stack.measure(measure, manifolds, device, costs.total_dimension, **options)
 
 
 @serial_blas
@@ -45,8 +94,16 @@ def measure(
             f"explained is a share of the variance, above 0 and at most 1, but it is {explained!r}."
         )
     products = stack.cloud.smaller_gram(n_jobs)
+    ratios = participation_ratios(stack, products, stack.folds(rng), n_jobs)
+    counts = _explained_variance_dimensions(products, explained, n_jobs).tolist()
+    return [
+        TotalDimension(**values, explained_variance_dimension=count, replicates=replicates)
+        for (values, replicates), count in zip(ratios, counts, strict=True)
+    ]
+
+
+def _explained_variance_dimensions(products: Array, explained: float, n_jobs: int | None) -> np.ndarray:
     xp, totals = array_namespace(products), diagonals(products).sum(axis=1)
-    ratios = totals**2 / to_host(xp.sum(xp.vecdot(products, products), axis=1))
     counts, doubtful = np.zeros(len(totals), int), np.ones(len(totals), bool)
     # Single precision is twice as fast, and enough unless a sum falls within its rounding of `explained`.
     for precision, n_errors in [(xp.float32, 16), (xp.float64, 8 * products.shape[1])][explained > 0.99 :]:
@@ -59,13 +116,13 @@ def measure(
             slack = n_errors * xp.finfo(precision).eps
             counts[doubtful] = np.maximum(1, (beyond > slack).sum(axis=1))
             doubtful[doubtful] = (np.abs(beyond) <= slack).any(axis=1)
-    return [TotalDimension(*pair) for pair in zip(ratios.tolist(), counts.tolist(), strict=True)]
+    return counts
 
 
 register(
     Measure(
         name="total_dimension",
-        version=1,
+        version=2,
         rank=40,
         default=True,
         function=measure,
@@ -79,6 +136,12 @@ register(
                 heading="part. ratio",
             ),
             Value(
+                "corrected_participation_ratio",
+                "Corrected participation ratio",
+                meaning="The participation ratio that an unlimited sample would have.",
+                heading="corrected ratio",
+            ),
+            Value(
                 "explained_variance_dimension",
                 "Explained-variance dimension",
                 meaning="The fewest principal components that hold 90% of the variance.",
@@ -86,6 +149,11 @@ register(
                 whole=True,
             ),
         ),
-        method="The total dimension was the participation ratio of the principal variances of all points.",
+        method="The total dimension was the participation ratio of the principal variances of all points, "
+        "plain and corrected for sample size (Chun et al., 2026).",
+        references=(
+            "Chun, C., Canatar, A., Chung, S. and Lee, D. (2026). Estimating dimensionality of neural "
+            "representations from finite samples. International Conference on Learning Representations.",
+        ),
     )
 )

@@ -112,7 +112,7 @@ def few_shot(
     >>> mc.few_shot(mc.Manifolds(points, labels), shots=2).accuracy
     1.0
     """
-    return measure(Stack.of(manifolds, device, cost), shots=shots, rng=rng, n_jobs=n_jobs)[0]
+    return Stack.measure(measure, manifolds, device, cost, shots=shots, rng=rng, n_jobs=n_jobs)
 
 
 @serial_blas
@@ -125,7 +125,7 @@ def measure(stack: Stack, *, shots: int = SHOTS, rng: Seed, n_jobs: int | None) 
     results = []
     for cell, gram in enumerate(grams):
         scores, as_rival = _simulate(gram, splits, examples, n_jobs)
-        accuracy, theory = Accuracy(splits, scores), Theory(Scatter(gram, stack.codes), shots)
+        accuracy, theory = Accuracy(splits, scores), Theory(Scatter(gram, stack.codes), splits.units, shots)
         points = features = None
         if "points" in stack.sampled:
             points = folds.sum_blocks(_block_changes(accuracy, as_rival, splits, examples, folds))

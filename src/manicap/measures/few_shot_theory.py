@@ -16,6 +16,8 @@ _TINY = 1e-24  # stands for a variance of zero, among points of mean square 1
 class Theory:
     """The signal-to-noise ratio of each pair, with covariances C, their traces T and centres Δ apart.
 
+    `units` (n_points,) has one number for points that are not independent of each other.
+
     Attributes
     ----------
     accuracy, signal, bias, overlap : float
@@ -24,15 +26,17 @@ class Theory:
         Each manifold's own participation ratio.
     """
 
-    def __init__(self, scatter: Scatter, shots: int) -> None:
+    def __init__(self, scatter: Scatter, units: np.ndarray, shots: int) -> None:
         self._scatter, self._shots, self._within = scatter, shots, scatter.within()
         codes, sizes = scatter.codes, scatter.sizes
         self._unbiased = unbiased = sizes / (sizes - 1)
         self._pairs = ~np.eye(len(sizes), dtype=bool)
 
         totals = np.maximum(np.bincount(codes, to_host(self._within.diagonal())) / (sizes - 1), _TINY)
-        lengths = np.diagonal(scatter.centers) - totals / sizes  # less what the noise of a mean adds
-        distances = lengths[:, None] + lengths - 2 * scatter.centers
+        errors = self._center_errors(units)
+        self._mean_shares = np.diagonal(errors) / totals  # 1/M, for independent points
+        centers = scatter.centers - errors
+        distances = np.diagonal(centers)[:, None] + np.diagonal(centers) - 2 * centers
         # Each offset's product with Δ, and from those ΔᵀC_aΔ.
         self._along = scatter.cross[np.arange(len(codes)), codes, None] - scatter.cross
         spread = unbiased[:, None] * to_host(scatter.averaging @ beside(self._along**2, self._within))
@@ -75,8 +79,18 @@ class Theory:
             weighted, along.sum(axis=1)[:, None] * centers[codes] - along @ centers, axis=0
         )
         spread -= np.vecdot(variances, _squared_gaps(by_spread, centers), axis=0)
-        by_variance = (gain.T - gain).sum(axis=1) / shots - (gain + gain.T).sum(axis=1) / sizes
+        by_variance = (gain.T - gain).sum(axis=1) / shots - (gain + gain.T).sum(axis=1) * self._mean_shares
         return shared + spread - _squared_gaps(gain, centers).sum(axis=0) - by_variance @ variances
+
+    def _center_errors(self, units: np.ndarray) -> np.ndarray:
+        """What the noise of sampling adds to the centres' inner products (P, P)."""
+        scatter, averaging = self._scatter, self._scatter.averaging
+        numbers, together = beside(units, averaging), 0
+        for rows in scatter.strips():
+            together += averaging[:, rows] @ (self._within[rows] * (numbers[rows, None] == numbers))
+        blocks, counts = np.unique(units * len(scatter.sizes) + scatter.codes, return_counts=True)
+        kept = 1 - np.bincount(blocks % len(scatter.sizes), counts**2) / scatter.sizes**2
+        return to_host(together @ averaging.T) / np.sqrt(np.outer(kept, kept))
 
     def _mean(self, by_pair: np.ndarray) -> float:
         return float(by_pair[self._pairs].mean())

@@ -15,10 +15,12 @@ from manicap.stats.replicates import Replicates
 class Splits:
     """Which points each split trains on, and which it tests: two masks (n_splits, n_points).
 
-    No group, and no set of exact copies, has points on both sides of a split.
+    `units` (n_points,) numbers the groups, or without groups the sets of exact copies. No group, and no set
+    of copies, has points on both sides of a split.
     """
 
     codes: np.ndarray
+    units: np.ndarray
     trained: np.ndarray
     tested: np.ndarray
 
@@ -62,9 +64,9 @@ class Accuracy:
         # The points' deviations come from the same tests, so they hold the noise of the splits already.
         variance = 0.0 if "points" in folds.sampled else self.standard_error**2
         if folds.sampled:
-            # A sample without a single error does not show that there are none. So add the variance of two
-            # errors, as Agresti and Coull's interval for a proportion does.
-            variance += 2 / len(folds.fold_of_block) ** 2
+            # A sample without a single error does not show that there are none. With this much more
+            # variance, its interval reaches 2.3 errors, at which one sample in ten shows none.
+            variance += 1.3 / len(folds.fold_of_block) ** 2
         return folds.replicates(
             points=None if points is None else points / self.value,
             features=None if features is None else features / self.value,
@@ -75,10 +77,7 @@ class Accuracy:
 def hold_out(
     labelling: Labelling, n_splits: int, share: float, n_examples: int, generator: np.random.Generator
 ) -> Splits:
-    """Random splits that test about `share` of each manifold, but leave it `n_examples` points to train on.
-
-    The **unit** that goes to one side is a group, or without groups a point with all its copies.
-    """
+    """Random splits that test about `share` of each manifold, but leave `n_examples` of it to train on."""
     codes, originals = labelling.codes, labelling.originals
     units = np.unique(originals if labelling.groups is None else labelling.groups, return_inverse=True)[1]
     contents = [np.unique(units[rows], return_counts=True) for rows in labelling.members]
@@ -102,7 +101,7 @@ def hold_out(
         # Joining the groups that share a point could join them all, as trials without a spike would.
         for learned, asked in zip(trained, tested, strict=True):
             asked &= ~np.isin(originals, originals[learned])
-    splits = Splits(codes, trained, tested)
+    splits = Splits(codes, units, trained, tested)
     for code in np.flatnonzero(~splits.by_manifold(tested).any(axis=0)):
         raise InputError(_why_untested(labelling, code, len(contents[code][0]), n_examples))
     return splits

@@ -23,6 +23,12 @@ def point_deviations(folds: Folds, changes: np.ndarray) -> np.ndarray:
     return folds.sum_blocks(block_sums(folds, changes) * n_blocks / np.maximum(n_blocks - 1, 1))
 
 
+def log_left(shares: Array) -> Array:
+    """The change in the logarithm of a sum that loses these shares of itself. It is finite if all is lost."""
+    xp = array_namespace(shares)
+    return xp.log1p(-xp.where(shares < 0.9, shares, 0.9))
+
+
 def block_sums(folds: Folds, values: np.ndarray) -> np.ndarray:
     """`values` (..., n_points), summed over each block (..., n_blocks)."""
     order = np.argsort(folds.blocks, kind="stable")
@@ -30,13 +36,15 @@ def block_sums(folds: Folds, values: np.ndarray) -> np.ndarray:
     return np.add.reduceat(values[..., order], np.cumsum(sizes) - sizes, axis=-1)
 
 
-def fold_deviations(folds: Folds, changes: np.ndarray) -> np.ndarray:
-    """Deviations (..., N_FOLDS), from the change in a value's logarithm as each fold of features is left out.
+def fold_deviations(changes: np.ndarray, fold_of_each: np.ndarray) -> np.ndarray:
+    """Deviations (N_FOLDS,), from the change in a value's logarithm as each fold that is used is left out.
 
-    Folds differ in size by a feature, and that must not count as noise. So each feature is given its share.
+    This is the jackknife. But folds differ in size, and what that alone changes must not count as noise.
     """
-    shares = changes / np.bincount(folds.fold_of_feature)
-    return folds.sum_features(shares[..., folds.fold_of_feature])
+    used, sizes = np.unique(fold_of_each, return_counts=True)
+    deviations = np.zeros(N_FOLDS)
+    deviations[used] = (changes - changes.sum() * sizes / sizes.sum()) * np.sqrt(1 - 1 / len(used))
+    return deviations
 
 
 def features_by_fold(cloud: Cloud, folds: Folds) -> Iterator[Array]:

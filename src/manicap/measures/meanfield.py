@@ -5,9 +5,9 @@ Manifolds of one size are handled in groups, so most arrays here have leading ax
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -19,9 +19,11 @@ from manicap.errors import InputError, check_count
 from manicap.measures import costs, references
 from manicap.measures.centers import CenterRank
 from manicap.measures.declaration import N_DRAWS, Measure, Option, Table, Value
+from manicap.measures.pair_check import pairs_separable
 from manicap.measures.registry import register
 from manicap.measures.result import Result
-from manicap.measures.shapes import normalized_shapes
+from manicap.measures.shape_influence import ShapeInfluence
+from manicap.measures.shapes import Shapes, normalized_shapes
 from manicap.parallel import serial_blas, split, thread_map
 from manicap.solvers.anchors import solve_anchors
 from manicap.tensors import Array, beside, on_host, to_host
@@ -30,12 +32,28 @@ if TYPE_CHECKING:
     import pandas as pd
 
 PER_MANIFOLD = ("label", "n_points", "capacity", "radius", "dimension")
+_NUMBERS = ("capacity", "standard_error", "radius", "dimension", "center_correlation", "center_rank")
 _SEEDED_VALUES = 2**16  # manifolds that need about so many Gaussian values share a seed
+_FEWER_DRAWS = 8  # times fewer draws show how a manifold's values respond to a change in its shape
 
 
 @dataclass(frozen=True, repr=False)
 class MeanField(Result):
-    """Over the manifolds, `capacity` is a harmonic mean, and `radius` and `dimension` are plain means."""
+    """What `meanfield` finds.
+
+    Attributes
+    ----------
+    capacity, standard_error : float
+        The harmonic mean over the manifolds, and the error of its random draws.
+    radius, dimension : float
+        Those of the anchor points, as plain means over the manifolds.
+    center_correlation : float
+        The mean absolute cosine between the centres.
+    center_rank : int
+        The number of directions shared by the centres that were removed.
+    reason : str or None
+        Why a study gives no values.
+    """
 
     capacity: float
     standard_error: float
@@ -44,6 +62,8 @@ class MeanField(Result):
     center_correlation: float
     center_rank: int
     rows: tuple[tuple[Hashable, int, float, float, float], ...] = field(repr=False)
+    reason: str | None = None
+    ceilings: ClassVar = {"center_correlation": 1.0}
 
     @property
     def per_manifold(self) -> "pd.DataFrame":
@@ -65,23 +85,73 @@ def meanfield(
 ) -> MeanField:
     """The paper's estimate of capacity, with the radius and dimension that explain it.
 
-    `n_draws` Gaussian vectors probe each manifold. `margin` is the paper's κ. `center_rank` is the number
-    of directions shared by the centres that are removed first; 0 skips that correction.
+    The theory assumes many manifolds and many features. This function evaluates it whatever their numbers,
+    but `analyze` gives no values where the features cannot separate even two manifolds.
+
+    Parameters
+    ----------
+    manifolds : Manifolds
+    n_draws : int
+        The Gaussian vectors that probe each manifold.
+    margin : float
+        The paper's κ.
+    center_rank : int or "auto"
+        The number of directions shared by the centres that are removed first. 0 skips that correction.
+    rng : int or Generator
+    device : str
+        "auto", "cpu" or "cuda".
+    n_jobs : int, optional
+        Threads. By default every core.
+
+    Returns
+    -------
+    MeanField
+        `capacity`, `radius`, `dimension` and `center_correlation`, and a table `per_manifold`.
+
+    References
+    ----------
+    Stephenson et al. (2019). Untangling in invariant speech recognition, supplement 1.2.
+
+    Examples
+    --------
+    >>> points = np.random.default_rng(0).normal(size=(200, 500))
+    >>> round(mc.meanfield(mc.Manifolds(points, np.arange(200) % 20)).capacity, 1)
+    0.2
     """
-    stack = Stack.of(manifolds, device, costs.meanfield)
-    return measure(stack, n_draws=n_draws, margin=margin, center_rank=center_rank, rng=rng, n_jobs=n_jobs)[0]
+    options = {"n_draws": n_draws, "margin": margin, "center_rank": center_rank, "rng": rng, "n_jobs": n_jobs}
+    return Stack.measure(_evaluate, manifolds, device, costs.meanfield, **options)
 
 
-@serial_blas
 def measure(
     stack: Stack, *, n_draws: int = 200, margin: float, center_rank: CenterRank, rng: Seed, n_jobs: int | None
 ) -> list[MeanField]:
-    """`meanfield` for each cell. All get the same draws, on any device."""
+    """`meanfield` for each cell whose features can separate two manifolds.
+
+    With fewer the theory still gives numbers, and the fewer the features, the higher their capacity.
+    """
+    results = _evaluate(stack, n_draws, margin, center_rank, rng, n_jobs)
+    for cell in np.flatnonzero(~pairs_separable(stack, as_generator(rng), n_jobs)):
+        results[cell] = MeanField(
+            **dict.fromkeys(_NUMBERS, math.nan),  # type: ignore[arg-type]
+            rows=(),
+            reason=f"Too few features for mean-field theory: with all {stack.n_features:,}, even two of "
+            "these manifolds can seldom be separated. Measure smaller samples, with --match (match=True).",
+        )
+    return results
+
+
+@serial_blas
+def _evaluate(
+    stack: Stack, n_draws: int, margin: float, center_rank: CenterRank, rng: Seed, n_jobs: int | None
+) -> list[MeanField]:
+    """The theory for each cell. All get the same draws, on any device."""
     check_count("n_draws", n_draws, least=2)
     check_margin(margin)
-    generator = as_generator(rng)
-    shapes = normalized_shapes(stack, center_rank, n_jobs)
-    table = np.empty((4, stack.n_cells, stack.n_manifolds))
+    generator, folds = as_generator(rng), stack.folds(rng)
+    influence = ShapeInfluence(stack)
+    shapes = normalized_shapes(stack, center_rank, n_jobs, influence=influence if stack.sampled else None)
+    # The first axis runs over 1/α, the radius and the dimension.
+    terms, variances = np.empty((2, 3, stack.n_cells, stack.n_manifolds))
 
     def solve(task: tuple[np.ndarray, Array, list[tuple[slice, int]]]) -> None:
         members, points, seeded = task
@@ -89,8 +159,14 @@ def measure(
         draws = np.empty((last - first, n_draws, points.shape[3] + 1))
         parts = [(draws[some.start - first : some.stop - first], seed) for some, seed in seeded]
         thread_map(lambda part: np.random.default_rng(part[1]).standard_normal(out=part[0]), parts, n_jobs)
-        geometry = manifold_geometry(points[:, first:last], beside(draws, points), margin)
-        table[..., members[first:last]] = to_host(geometry)
+        members, points, draws = members[first:last], points[:, first:last], beside(draws, points)
+        by_draw = to_host(manifold_geometry(points, draws, margin))
+        terms[..., members], variances[..., members] = _over_draws(by_draw)
+        if stack.sampled:
+            few = max(2, n_draws // _FEWER_DRAWS)
+            nudged = to_host(manifold_geometry(influence.nudge(members, points), draws[:, :few], margin))
+            changes = _over_draws(nudged)[0] - _over_draws(by_draw[:, None, ..., :few])[0]
+            influence.read_responses(members, changes)
 
     tasks = []
     for members, points in shapes.by_size:
@@ -100,24 +176,37 @@ def measure(
         at_once = stack.cloud.block_length(2 * max(_SEEDED_VALUES, n_values), 0)
         tasks += [(members, points, seeded[some]) for some in split(len(seeded), at_once)]
     thread_map(solve, tasks, n_jobs if on_host(points) else 1)
-    found = zip(table.swapaxes(0, 1), shapes.center_correlations, shapes.center_ranks, strict=True)
-    return [_average(stack, n_draws, *cell) for cell in found]
+    replicates = influence.replicates(folds, terms, variances, shapes.center_correlations)
+    return [
+        replace(
+            _average(stack, shapes, cell, terms[:, cell], variances[0, cell]), replicates=replicates[cell]
+        )
+        for cell in range(stack.n_cells)
+    ]
 
 
-def _average(stack: Stack, n_draws: int, table: np.ndarray, correlation: float, rank: int) -> MeanField:
-    inverse, variance, radius, dimension = table
+def _over_draws(by_draw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """1/α, the radius and the dimension (3, ...), and the variances that the draws leave in them."""
+    means, variances = by_draw.mean(axis=-1), by_draw.var(axis=-1, ddof=1) / by_draw.shape[-1]
+    variances[1] /= 4 * np.maximum(means[1], 1e-300)
+    means[1] **= 0.5
+    return means, variances
+
+
+def _average(stack: Stack, shapes: Shapes, cell: int, terms: np.ndarray, variances: np.ndarray) -> MeanField:
+    inverse, radius, dimension = terms
     with np.errstate(divide="ignore", invalid="ignore"):  # a few draws may all miss a manifold
         capacity, capacities = 1 / inverse.mean(), 1 / inverse
-        error = capacity**2 * np.sqrt(variance.sum() / n_draws) / stack.n_manifolds
+        error = capacity**2 * np.sqrt(variances.sum()) / stack.n_manifolds
     columns = (column.tolist() for column in (stack.sizes, capacities, radius, dimension))
     return MeanField(
-        float(capacity),
-        float(error),
-        float(radius.mean()),
-        float(dimension.mean()),
-        float(correlation),
-        int(rank),
-        tuple(zip(stack.names, *columns, strict=True)),
+        capacity=float(capacity),
+        standard_error=float(error),
+        radius=float(radius.mean()),
+        dimension=float(dimension.mean()),
+        center_correlation=float(shapes.center_correlations[cell]),
+        center_rank=int(shapes.center_ranks[cell]),
+        rows=tuple(zip(stack.names, *columns, strict=True)),
     )
 
 
@@ -127,19 +216,12 @@ def check_margin(margin: float, name: str = "margin") -> None:
 
 
 def manifold_geometry(points: Array, draws: Array, margin: float) -> Array:
-    """Step 7: per manifold, 1/α, its variance over the draws, the radius and the dimension (4, ...)."""
+    """Step 7: what each draw gives for 1/α, the squared radius and the dimension (3, ..., n_draws)."""
     xp = array_namespace(points)
     anchors, distances = anchor_points(points, draws, margin)
     squares = xp.vecdot(anchors, anchors)
     alignments = xp.vecdot(anchors, draws[..., :-1]) ** 2 / xp.where(squares > 0, squares, 1.0)
-    return xp.stack(
-        [
-            xp.mean(distances, axis=-1),
-            xp.var(distances, axis=-1, correction=1),
-            xp.sqrt(xp.mean(squares, axis=-1)),
-            xp.mean(alignments, axis=-1),
-        ]
-    )
+    return xp.stack([distances, squares, alignments])
 
 
 def anchor_points(points: Array, draws: Array, margin: float) -> tuple[Array, Array]:
@@ -174,7 +256,7 @@ def _margin(value: Any) -> float:
 register(
     Measure(
         name="meanfield",
-        version=1,
+        version=2,
         rank=30,
         default=True,
         function=measure,
@@ -234,7 +316,7 @@ register(
         ),
         tables=(Table("per_manifold", PER_MANIFOLD[:1], PER_MANIFOLD[1:], lambda result: result.rows),),
         method="Mean-field capacity, radius and dimension followed Stephenson et al. (2019), with a margin "
-        "of {margin:g}.",
+        "of {margin:g} and the mean of the centres as the origin.",
         references=(references.STEPHENSON_2019,),
     )
 )

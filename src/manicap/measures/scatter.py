@@ -27,6 +27,14 @@ class Scatter:
         self.centers = to_host(self.averaging @ self._with_centers)
         self.cross = to_host(self._with_centers) - self.centers[codes]
 
+    def without(self, gone: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`centers` and `cross` for the points that are left once those of a mask are gone."""
+        shares = self.averaging[:, gone]
+        left = 1 - shares.sum(1)
+        with_centers = (self._with_centers - (shares @ self.gram[gone]).T) / left
+        centers = to_host((self.averaging @ with_centers - shares @ with_centers[gone]) / left[:, None])
+        return centers, (to_host(with_centers) - centers[self.codes])[~gone]
+
     def within(self) -> Array:
         """The inner products (n, n) of the offsets, on the device of `gram`."""
         products, cross = zeros(self.gram.shape, self.gram), beside(self.cross.T.copy(), self.gram)

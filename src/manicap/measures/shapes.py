@@ -10,6 +10,7 @@ from manicap.data.cloud import MAX_GRAM_POINTS, Cloud, center
 from manicap.data.stack import Stack
 from manicap.errors import InputError, check_count
 from manicap.measures.centers import CenterRank, center_correlation, find_center_subspace
+from manicap.measures.shape_influence import ShapeInfluence
 from manicap.parallel import split, thread_map
 from manicap.solvers.factor import add_to_diagonal
 from manicap.tensors import Array, beside, on_host, to_host, zeros
@@ -36,8 +37,19 @@ class _Group(NamedTuple):
     shapes: Array  # where theirs go
 
 
-def normalized_shapes(stack: Stack, center_rank: CenterRank, n_jobs: int | None) -> Shapes:
-    """The manifolds as step 7 takes them."""
+def normalized_shapes(
+    stack: Stack,
+    center_rank: CenterRank,
+    n_jobs: int | None,
+    *,
+    weigh_by_size: bool = False,
+    influence: ShapeInfluence | None = None,
+) -> Shapes:
+    """The manifolds as step 7 takes them.
+
+    The origin is the mean of the centres. `weigh_by_size` makes it the mean of all points, as in the paper,
+    which can fall inside the largest manifold. `influence` is shown the points while they are in memory.
+    """
     _check_sizes(stack, center_rank)
     cloud, corner = stack.cloud, stack.cloud.read(slice(1), slice(1))
     xp, (n_cells, _, width) = array_namespace(corner), cloud.shape
@@ -51,18 +63,31 @@ def normalized_shapes(stack: Stack, center_rank: CenterRank, n_jobs: int | None)
 
     def shape(group: _Group) -> None:
         with np.errstate(invalid="ignore", over="ignore"):
-            group.shapes[...] = _few_coordinates(about_centers(group), subspace)
+            offsets = about_centers(group)
+            residual = find_residual_data(offsets.reshape(n_cells, -1, width), subspace).reshape(
+                offsets.shape
+            )
+            group.shapes[...] = _few_coordinates(residual)
             spreads[:, group.members] = xp.sum(group.shapes**2, axis=(2, 3)) / group.rows.shape[1]
+        if influence:
+            influence.read_points(group.members, group.rows, offsets, residual, group.shapes)
 
-    subspace, ranks, lanes = centers[:, :0], np.zeros(n_cells, int), n_jobs if on_host(corner) else 1
-    if center_rank != 0:
-        thread_map(lambda group: about_centers(group).shape, groups, lanes)
-        largest = _squared_lengths(subtract_global_mean(centers, stack)).max(axis=1)
-        if ((largest > 0) & (largest < np.inf)).all():  # else refused below
+    weights = stack.sizes if weigh_by_size else np.ones(stack.n_manifolds)
+    subspace, ranks = centers[:, :0], np.zeros(n_cells, int)
+    n_threads = n_jobs if on_host(corner) else 1
+    if center_rank != 0 or influence:
+        thread_map(lambda group: about_centers(group).shape, groups, n_threads)
+        moved = subtract_mean(centers, weights)
+        largest = _squared_lengths(moved).max(axis=1)
+        if not ((largest > 0) & (largest < np.inf)).all():
+            influence = None  # such centres are refused below
+        elif center_rank != 0:
             subspace, ranks = find_center_subspace(centers, center_rank, n_jobs)
-    thread_map(shape, groups, lanes)
+        if influence:
+            influence.read_centers(moved, find_residual_data(moved, subspace), subspace)
+    thread_map(shape, groups, n_threads)
 
-    centers = subtract_global_mean(centers, stack)
+    centers = subtract_mean(centers, weights)
     lengths = _squared_lengths(find_residual_data(centers, subspace))
     _check_centers(stack, lengths, to_host(spreads))
     for members, shapes in by_size:
@@ -70,11 +95,11 @@ def normalized_shapes(stack: Stack, center_rank: CenterRank, n_jobs: int | None)
     return Shapes(by_size, center_correlation(centers), ranks)
 
 
-def subtract_global_mean(centers: Array, stack: Stack) -> Array:
+def subtract_mean(centers: Array, weights: np.ndarray) -> Array:
     """Step 1. Only the centres (cells, P, N) move: a manifold's shape does not depend on the origin."""
     with np.errstate(invalid="ignore", over="ignore"):
         centers = centers - centers[:, :1]  # leaves constant features exactly zero
-        centers -= beside(stack.sizes[None] / stack.n_points, centers) @ centers
+        centers -= beside(weights[None] / weights.sum(), centers) @ centers
     return centers
 
 
@@ -111,10 +136,9 @@ def _center(cloud: Cloud, rows: np.ndarray) -> tuple[Array, Array]:
     return center(points.reshape(len(points), *rows.shape, -1))
 
 
-def _few_coordinates(points: Array, subspace: Array) -> Array:
-    """Shapes (cells, group, M, N) without their part in `subspace`, in at most M axes."""
+def _few_coordinates(points: Array) -> Array:
+    """Shapes (cells, group, M, N) in at most M axes."""
     xp, (n_cells, _, size, width) = array_namespace(points), points.shape
-    points = find_residual_data(points.reshape(n_cells, -1, width), subspace).reshape(points.shape)
     if width <= size:
         return points
     products = (points @ points.mT).reshape(-1, size, size)
@@ -152,6 +176,6 @@ def _check_centers(stack: Stack, lengths: np.ndarray, spreads: np.ndarray) -> No
     lost = (lengths <= 1e-10 * spreads + 1e-24 * lengths.max(axis=1, keepdims=True)).any(axis=0)
     if lost.any():
         raise InputError(
-            f"The centre of manifold {stack.names[np.argmax(lost)]!r} is at the mean of all points, so "
+            f"The centre of manifold {stack.names[np.argmax(lost)]!r} is at the mean of all centres, so "
             "its radius, measured in lengths of that centre, is undefined. Was each category centred?"
         )
