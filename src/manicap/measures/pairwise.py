@@ -1,7 +1,7 @@
 """The capacity of every two manifolds alone: which categories does a layer confuse?"""
 
 import logging
-from collections import defaultdict
+import math
 from itertools import combinations
 from typing import Any
 
@@ -14,67 +14,96 @@ from manicap.data.manifolds import Manifolds
 from manicap.data.stack import Stack
 from manicap.errors import check_count
 from manicap.measures import costs, exact
-from manicap.parallel import split, thread_map
+from manicap.measures.pairs import Pairs, name_inseparable
+from manicap.parallel import serial_blas, split, thread_map
 from manicap.progress import progress
-from manicap.tensors import to_device, to_host
+
+_MOST_PIVOTED = 120  # points in a pair. For more, the solver of `capacity` is the faster
+_MOST_DRAWS = 4096  # at a time
 
 
 def pairwise_capacity(
     manifolds: Manifolds,
     *,
-    n_draws: int = 1000,
+    n_draws: int = 400,
     rng: Seed = 0,
     device: Any = "auto",
     n_jobs: int | None = None,
 ) -> pd.DataFrame:
-    """A symmetric table, by label, of each pair's exact capacity: lower is more easily confused, 4 is best.
+    """Each pair's exact capacity, as a square table: lower is more easily confused, and 4 is best.
 
-    The diagonal is NaN, and so is a pair that no hyperplane separates. The default `n_draws` leaves errors
-    of 2 to 7%.
+    It is the column `pair_capacity` of `geometry(...).per_pair`, for every pair and from more draws.
+
+    Parameters
+    ----------
+    manifolds : Manifolds
+    n_draws : int, default 400
+        Random draws for each pair. The default leaves errors of 1 to 4%.
+    rng : int or Generator, default 0
+    device : {"auto", "cpu", "cuda"}
+    n_jobs : int, optional
+        Threads. By default one for each core.
+
+    Returns
+    -------
+    DataFrame
+        Symmetric, by label. The diagonal is NaN, and so is a pair that no hyperplane separates.
+
+    References
+    ----------
+    As for `capacity`.
+
+    Examples
+    --------
+    >>> table = mc.pairwise_capacity(mc.synthetic.points(3, 10))
+    >>> table.round(1)
+         0    1    2
+    0  NaN  4.0  4.0
+    1  4.0  NaN  4.0
+    2  4.0  4.0  NaN
     """
-    cloud = Stack.of(manifolds, device, costs.pairwise).cloud
-    check_count("n_draws", n_draws, least=2)
-    check_size(int(np.sort(manifolds.sizes)[-2:].sum()), "points in a pair")
-    seed, members, host = int(as_generator(rng).integers(2**63)), manifolds.members, cloud.device == "cpu"
-    if cloud.shape[2] > manifolds.n_points:
-        points = cloud.factor(n_jobs).of_cell(0)
-    else:
-        cloud.smaller_gram(n_jobs)  # names the row of a bad value in the whole set, not in a pair
-        points = to_device(cloud.points[0], cloud.device)
-    table = np.full((manifolds.n_manifolds,) * 2, np.nan)
-    pairs = list(combinations(range(manifolds.n_manifolds), 2))
-    # A manifold that is one point, however often repeated, cannot be told from another of that point.
-    is_point = [bool((points[rows] == points[rows[0]]).all()) for rows in members]
-    firsts = to_host(points[[rows[0] for rows in members]])
-    by_sizes = defaultdict(list)
-    for first, second in pairs:
-        if not (is_point[first] and is_point[second] and (firsts[first] == firsts[second]).all()):
-            by_sizes[len(members[first]), len(members[second])].append((first, second))
+    return Stack.measure(_tables, manifolds, device, costs.pairwise, n_draws=n_draws, rng=rng, n_jobs=n_jobs)
 
-    def measure(some: list[tuple[int, int]]) -> None:
-        rows = np.array([np.concatenate([members[first], members[second]]) for first, second in some])
-        codes = (manifolds.codes[rows[0]] == some[0][1]).astype(np.intp)
-        stack = Stack((0, 1), codes, manifolds.n_features, Cloud(points[rows], cloud.device))
-        for pair, result in zip(
-            some, exact.measure(stack, n_draws=n_draws, rng=seed, n_jobs=n_jobs), strict=True
-        ):
-            table[pair] = table[pair[::-1]] = result.capacity
-        advance(len(some))
 
-    stacks = [
-        alike[some]
-        for sizes, alike in by_sizes.items()
-        for some in split(
-            len(alike), 1 if host else 2**25 // (sum(sizes) * max(points.shape[1], 4 * sum(sizes)))
-        )
-    ]
-    with progress("Measuring pairs", len(pairs)) as advance:
-        thread_map(measure, stacks, n_jobs if host else 1)
-    names = manifolds.names
-    if lost := [(names[first], names[second]) for first, second in pairs if np.isnan(table[first, second])]:
+@serial_blas
+def _tables(stack: Stack, *, n_draws: int, rng: Seed, n_jobs: int | None) -> list[pd.DataFrame]:
+    n_opposite = math.ceil(check_count("n_draws", n_draws, least=2) / 2)
+    check_size(int(np.sort(stack.sizes)[-2:].sum()), "points in a pair")
+    seed = int(as_generator(rng).integers(2**62))
+    pairs = Pairs(stack, np.array(list(combinations(range(stack.n_manifolds), 2))), n_jobs)
+    capacities = np.full(len(pairs.chosen), np.nan)
+
+    def measure(places: np.ndarray) -> None:
+        if pairs.sizes[pairs.chosen[places[0]]].sum() > _MOST_PIVOTED:
+            for place in places:
+                (found,) = exact.measure(
+                    _alone(stack, pairs.chosen[place]), n_draws=n_draws, rng=seed, n_jobs=n_jobs
+                )
+                capacities[place] = found.capacity
+        else:
+            batch, total = pairs.batch(0, places), 0
+            for some in split(n_opposite, _MOST_DRAWS // 2):
+                total += batch.draw(2 * (some.stop - some.start), seed + some.start).critical_dimensions.sum(
+                    axis=1
+                )
+            capacities[batch.places] = 4 * n_opposite / total
+        advance(len(places))
+
+    with progress("Measuring pairs", len(capacities)) as advance:
+        thread_map(measure, pairs.batches(n_draws), n_jobs)
+    if np.isnan(capacities).any():
         logging.getLogger("manicap").warning(
-            f"No hyperplane separates {len(lost)} of the {len(pairs)} pairs, such as {lost[0]}. They are the "
-            "most confused, and their capacity is NaN. More features or fewer points help."
+            f"{name_inseparable(stack.names, pairs.chosen, ~np.isnan(capacities))} They are the most "
+            "confused, and their capacity is NaN. More features or fewer points help."
         )
-    labels = pd.Index(manifolds.names, tupleize_cols=False)
-    return pd.DataFrame(table, index=labels, columns=labels)
+    table, (first, second) = np.full((stack.n_manifolds,) * 2, np.nan), pairs.chosen.T
+    table[first, second] = table[second, first] = capacities
+    labels = pd.Index(stack.names, tupleize_cols=False)
+    return [pd.DataFrame(table, index=labels, columns=labels)]
+
+
+def _alone(stack: Stack, pair: np.ndarray) -> Stack:
+    """Two manifolds without the others."""
+    rows = np.flatnonzero(np.isin(stack.codes, pair))
+    cloud = Cloud(stack.cloud.points[:, rows], stack.cloud.device)
+    return Stack((0, 1), (stack.codes[rows] == pair[1]).astype(np.intp), stack.n_features, cloud)
