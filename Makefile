@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-wheel check-gpu lint
+.PHONY: demo docs test test-wheel check-gpu lint
 
 demo: .venv/installed
 	$(BIN)/manicap demo --out demo
@@ -26,6 +26,9 @@ check-gpu: .venv/installed
 	$(BIN)/pytest -q -k "cuda or test_gpu"
 	$(BIN)/python benchmarks/gpu.py $(if $(PEERS),--peers "$(PEERS)")
 	$(BIN)/python benchmarks/full_size.py
+
+docs: .venv/installed
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs site
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -92,8 +92,9 @@ def false_claims(options):
         found.append((len(samples), len(results.differences()) > 0, isinstance(population, Recorded)))
     sizes, claimed, real = np.transpose(found)
     print(
-        f"\n{claimed.sum()} of {len(found)} studies without a difference, of {sizes.min()} to {sizes.max()} cells, "
-        f"have a claim: {claimed.mean():.1%}. Of the {real.sum()} on real data, {claimed[real == 1].sum()} do."
+        f"\n{claimed.sum()} of {len(found)} studies without a difference, of {sizes.min()} to "
+        f"{sizes.max()} cells, have a claim: {claimed.mean():.1%}. "
+        f"Of the {real.sum()} on real data, {claimed[real == 1].sum()} do."
     )
 
 
@@ -147,8 +148,9 @@ def permutations(options):
     )
     counts = np.bincount((p * 10 - 1e-9).astype(int), minlength=10)
     print(
-        f"\nPermutation p-values of {len(p)} meaningless labellings, by tenths: {counts.tolist()} (uniform, by χ², "
-        f"with p = {stats.chisquare(counts).pvalue:.2f}); {np.mean(p <= 0.05):.1%} are at most 0.05."
+        f"\nPermutation p-values of {len(p)} meaningless labellings, by tenths: {counts.tolist()} "
+        f"(uniform, by χ², with p = {stats.chisquare(counts).pvalue:.2f}); "
+        f"{np.mean(p <= 0.05):.1%} are at most 0.05."
     )
 
 

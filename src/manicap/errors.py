@@ -8,15 +8,36 @@ _BRINGS = {"speech": ("torch",), "models": ("torch",), "demo": ("torch", "speech
 
 
 class ManicapError(Exception):
-    """A failure whose message is written for the user; commands print it without a traceback."""
+    """A failure whose message is written for the user; commands print it without a traceback.
+
+    Examples
+    --------
+    >>> issubclass(mc.InputError, mc.ManicapError)
+    True
+    """
 
 
 class InputError(ManicapError, ValueError):
-    """The input cannot be used. The message says what arrived, what is needed and what to do."""
+    """The input cannot be used. The message says what arrived, what is needed and what to do.
+
+    Examples
+    --------
+    >>> mc.Manifolds(np.eye(3), ["cat", "dog"])
+    Traceback (most recent call last):
+    manicap.errors.InputError: There are 2 labels for 3 points. Give one label per row.
+    """
 
 
 class ConvergenceError(ManicapError, RuntimeError):
-    """A solver could not prove its answer."""
+    """A solver could not prove its answer, so it gives none.
+
+    Examples
+    --------
+    >>> try:
+    ...     result = mc.capacity(mc.synthetic.gaussian(4, 3, 20))
+    ... except mc.ConvergenceError as error:
+    ...     print(error)
+    """
 
 
 class MissingExtraError(ManicapError, ImportError):

@@ -49,7 +49,9 @@ def test_links_resolve():
 
 
 def test_the_readme_leads_to_every_page():
-    assert {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")} <= set(links(ROOT / "README.md"))
+    assert {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")} - {"docs/index.md"} <= set(
+        links(ROOT / "README.md")
+    )
 
 
 def test_the_reference_has_every_extra():

@@ -33,8 +33,16 @@ class Cells(Mapping[Any, Any]):
 
     So `cells["conv1"]` or `cells["word"]["conv1"][3]` loads one `Manifolds`. `a | b` holds the cells of both.
 
-    Attributes:
-        cells: every `Cell`, in order.
+    Attributes
+    ----------
+    cells : tuple of Cell
+
+    Examples
+    --------
+    >>> from manicap.data.cells import Cell, Key
+    >>> cells = mc.Cells([Cell(Key(layer="conv1"), lambda: mc.synthetic.gaussian(4, 3, 20))])
+    >>> (cells.with_keys(seed=1) | cells.with_keys(seed=2))["conv1"][2]
+    Manifolds(4 manifolds × 3 points × 20 features)
     """
 
     def __init__(self, cells: Iterable[Cell], _chosen: tuple[str, ...] = ()) -> None:

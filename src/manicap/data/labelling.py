@@ -15,11 +15,14 @@ from manicap.errors import InputError
 class Labelling:
     """A label for each point.
 
-    Attributes:
-        names: the distinct labels, in order of first appearance, so that renaming them changes no result.
-        codes: (n_points,), each point's index in `names`.
-        groups: (n_points,), the number of each point's group, or None if all points are independent.
-        originals: (n_points,), for each point the first row that has the same values.
+    Attributes
+    ----------
+    names : tuple
+        The distinct labels, in order of first appearance, so that renaming them changes no result.
+    codes : ndarray of shape (n_points,)
+        Each point's index in `names`.
+    groups : ndarray of shape (n_points,) or None
+        The number of each point's group, unless all points are independent.
     """
 
     names: tuple[Hashable, ...]
@@ -28,6 +31,7 @@ class Labelling:
 
     @property
     def originals(self) -> np.ndarray:
+        """For each point, the first row that has the same values."""
         raise NotImplementedError
 
     @property

@@ -56,7 +56,6 @@ class Manifolds(Labelling):
 
     Examples
     --------
-    >>> import manicap as mc
     >>> mc.Manifolds(np.eye(6), ["cat", "cat", "cat", "dog", "dog", "dog"], groups=[1, 2, 3, 1, 2, 3])
     Manifolds(2 manifolds × 3 points × 6 features, in 3 groups)
     """
