@@ -14,11 +14,15 @@ from manicap.tensors import Array, beside, to_host, zeros
 CenterRank: TypeAlias = int | Literal["auto"]
 _PATIENCE = 3  # ranks tried past the best one
 _MANY = 150  # more centres share so many directions that the search must stride, and settle for less
+_PRECISE = 1e-8  # the search's tolerance among few centres
+_SETTLED = 3e-5  # and among many, at the rank that is kept
+_SCOUTING = 0.02  # to choose that rank, in proportion to the new directions' share of the centres
 
 
 def center_correlation(centers: Array) -> np.ndarray:
     """For each cell, the mean |cosine| between different centres (cells, P, N), about their own mean."""
-    return _mean_cosine(centers - array_namespace(centers).mean(centers, axis=1, keepdims=True))
+    centers = centers - array_namespace(centers).mean(centers, axis=1, keepdims=True)
+    return _mean_cosine(centers @ centers.mT)
 
 
 def find_center_subspace(
@@ -61,26 +65,33 @@ def _search(vectors: Array, center_rank: CenterRank, n_jobs: int | None) -> list
             f"center_rank is {center_rank}, but these centres span {n_axes} dimensions, of which two "
             f'must remain. Use at most {most}, or "auto".'
         )
+    last, many = most if center_rank == "auto" else center_rank, vectors.shape[1] > _MANY
     cells, basis = np.arange(n_cells), zeros((n_cells, 0, n_axes), vectors)
-    best, lowest = list(to_host(basis)), _mean_cosine(vectors)
-    rank, many = 0, vectors.shape[1] > _MANY
-    while rank < (last := most if center_rank == "auto" else center_rank):
-        rank = min(last, rank + max(1, many * rank // 5))
-        basis = grow_subspace(vectors, basis, rank, 3e-5 if many else 1e-8, n_jobs)
-        left = _mean_cosine(vectors - (vectors @ basis.mT) @ basis)
+    searched, products = vectors, vectors @ vectors.mT
+    best, lowest, rank = list(to_host(basis)), _mean_cosine(products), 0
+    while rank < last and len(cells):
+        n_new = min(last - rank, max(1, many * rank // 5))
+        rank += n_new
+        rough = max(_SETTLED, _SCOUTING * n_new / vectors.shape[1])
+        basis = grow_subspace(searched, basis, rank, rough if many else _PRECISE, n_jobs)
+        removed = searched @ basis.mT
+        left = _mean_cosine(products - removed @ removed.mT)
         for cell, cosine, rows in zip(cells, left, to_host(basis), strict=True):
             if cosine < lowest[cell] or center_rank != "auto":
                 best[cell], lowest[cell] = rows, cosine
         going = np.array([rank < len(best[cell]) + _PATIENCE for cell in cells])
-        if not going.any():
-            break
-        cells, vectors, basis = cells[going], vectors[going], basis[going]
+        if not going.all():
+            cells, searched, products, basis = cells[going], searched[going], products[going], basis[going]
+    for cell, rows in enumerate(best):
+        if many and len(rows):
+            start = beside(rows[None], vectors)
+            best[cell] = to_host(grow_subspace(vectors[cell, None], start, len(rows), _SETTLED, n_jobs))[0]
     return best
 
 
-def _mean_cosine(vectors: Array) -> np.ndarray:
-    xp, count = array_namespace(vectors), vectors.shape[1]
-    products = vectors @ vectors.mT
+def _mean_cosine(products: Array) -> np.ndarray:
+    """For each cell, the mean |cosine| between different vectors with these inner products."""
+    xp, count = array_namespace(products), products.shape[1]
     squares = xp.linalg.diagonal(products)
     inverse = (
         xp.where(squares > RANK_TOLERANCE * xp.max(squares, axis=1, keepdims=True), squares, xp.inf) ** -0.5

@@ -5,29 +5,29 @@ from torch import Tensor
 from torch.linalg import solve_triangular, vecdot
 
 from manicap.solvers import decorrelate as host
-from manicap.solvers.decorrelate import BARRIER, LONGEST_STEP, MAX_STEPS, MEMORY
+from manicap.solvers.decorrelate import BARRIER, MAX_STEPS, MEMORY, Limits
 from manicap.solvers.gpu.replay import replayed
 from manicap.tensors import beside, to_host, too_small_for_card
 
 _STRIDE = 10  # rounds between looks at which cells are done
 
 
-def minimise(vectors: Tensor, basis: Tensor, scale: Tensor, tolerance: float, n_jobs: int | None) -> bool:
+def minimise(vectors: Tensor, basis: Tensor, scale: Tensor, limits: Limits, n_jobs: int | None) -> bool:
     work = 200 * vectors.shape[1] ** 2  # a cell's round, in operations
     busy = torch.ones(len(basis), dtype=torch.bool, device=basis.device)
     if not too_small_for_card(basis, work * len(basis)):
-        search = _Search(vectors, basis, scale, tolerance)
+        search = _Search(vectors, basis, scale, limits)
         step, busy = replayed(search.step, basis.device), search.busy
         for _ in range(MAX_STEPS // _STRIDE):
             for _ in range(_STRIDE):
                 step()
             if not (n_busy := int(busy.sum())) or too_small_for_card(basis, work * n_busy):
                 break
-        busy |= search.stationarity > 1e4 * tolerance * search.cost
+        busy |= search.stationarity > 1e4 * limits.tolerance * search.cost
     # The stragglers, which would hold up the whole card.
     moved = to_host(basis[busy].contiguous())
     converged = host.minimise(
-        to_host(vectors[busy]), moved, to_host(scale[busy].contiguous()), tolerance, n_jobs
+        to_host(vectors[busy]), moved, to_host(scale[busy].contiguous()), limits, n_jobs
     )
     basis[busy] = beside(moved, basis)
     return converged
@@ -36,8 +36,8 @@ def minimise(vectors: Tensor, basis: Tensor, scale: Tensor, tolerance: float, n_
 class _Search:
     """Its tensors change in place, `basis` among them, so that a round can be replayed."""
 
-    def __init__(self, vectors: Tensor, basis: Tensor, scale: Tensor, tolerance: float) -> None:
-        self.tolerance = tolerance
+    def __init__(self, vectors: Tensor, basis: Tensor, scale: Tensor, limits: Limits) -> None:
+        self.tolerance, self.longest_step = limits
         self.vectors, self.gram, self.basis, self.scale = (
             vectors,
             vectors @ vectors.mT,
@@ -53,7 +53,7 @@ class _Search:
 
     def step(self) -> None:
         direction = _tangent(self._direction().view(self.basis.shape), self.basis)
-        length = self.shrink * (LONGEST_STEP / direction.norm(dim=(1, 2))).clamp(max=1)
+        length = self.shrink * (self.longest_step / direction.norm(dim=(1, 2))).clamp(max=1)
         descent = length * vecdot(self.slope, direction.flatten(1))
         trial = torch.addcmul(self.basis, length[:, None, None], direction)
         trial = solve_triangular(torch.linalg.cholesky_ex(trial @ trial.mT).L, trial, upper=False)
