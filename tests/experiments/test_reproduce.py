@@ -1,10 +1,13 @@
 """The experiments at a size that only shows that they run, and read their own results rightly."""
 
+import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import manicap as mc
 from manicap.experiments import lab
+from manicap.experiments.outcome import Change, Ratio, all_of
 from manicap.experiments.reproduction import EXPERIMENTS
 
 TINY = lab.Scale(
@@ -23,21 +26,53 @@ TINY = lab.Scale(
 
 def test_every_experiment_gives_its_figure_and_they_share_their_networks(cli, tmp_path, monkeypatch):
     monkeypatch.setitem(lab.SCALES, "small", TINY)
-    claims = mc.experiments.reproduce(out=tmp_path)
+    claims = mc.experiments.reproduce(out=tmp_path, seeds=1)
     assert set(claims.figure) == {*(f"SM{n}" for n in range(1, 9)), "SM9-11", "SM12-18"}
+    assert set(claims.verdict) <= {"held", "contradicted", "undecided"}
     assert len(list(tmp_path.glob("*.pdf"))) == 11 and len(list(tmp_path.glob("*.csv"))) == len(EXPERIMENTS)
-    assert len(list(tmp_path.glob("runs/*"))) == 4
+    assert len(list(tmp_path.glob("seed-0/runs/*"))) == 4
 
-    table = pd.read_csv(tmp_path / "studies" / "cnn-speaker" / "results.csv")
+    table = pd.read_csv(tmp_path / "seed-0" / "studies" / "cnn-speaker" / "results.csv")
     before, after = table.query(
         "manifolds == 'word' and layer == 'relu6' and control == 'none'"
     ).meanfield_capacity
     row = claims[claims.figure == "SM3"].iloc[-1]
-    assert (row.found, row.held) == (f"word capacity {before:.3f} to {after:.3f}", after < before)
+    assert row.found.startswith(f"{before:.3g} to {after:.3g}, ×{after / before:.2f}")
 
-    again = cli("reproduce", "sm3", "architectures", "--out", tmp_path)
+    again = cli("reproduce", "sm3", "architectures", "--seeds", 1, "--out", tmp_path)
     assert row.found in again.out and "already holds these results" in again.err
     assert again.out.count("parameters") == 8 and (tmp_path / "architectures.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("ends", "verdict"),
+    [
+        ((1.02, 1.1), "held"),
+        ((0.7, 0.99), "contradicted"),
+        ((0.9, 3), "undecided"),
+        ((np.nan,) * 2, "undecided"),
+    ],
+)
+def test_a_verdict_needs_the_whole_interval(ends, verdict):
+    assert Ratio(1.05, *ends).rises() == all_of(["held", verdict]) == verdict
+
+
+@pytest.mark.parametrize(("radii", "verdict"), [((0.5, 0.55, 0.6), "held"), ((0.3, 0.5, 3), "undecided")])
+def test_seeds_that_disagree_leave_a_claim_undecided(radii, verdict):
+    def study(seed):
+        layers = {"early": 2, "late": radii[seed]}
+        balls = {
+            name: mc.synthetic.balls(8, 8, 80, radius=r, dimension=5, rng=seed) for name, r in layers.items()
+        }
+        cells = {
+            name: mc.Manifolds(each.points, each.labels, sampled="points") for name, each in balls.items()
+        }
+        return mc.analyze(cells, measures="meanfield", control=False)
+
+    results = mc.Results.concat({seed: study(seed) for seed in range(3)}, key="seed")
+    early, late = np.log(results.to_pandas().meanfield_capacity.to_numpy().reshape(3, 2).T)
+    assert (stats.ttest_rel(early, late).pvalue < 0.05) == (verdict == "held")
+    assert Change.of(results, "layer", "early", "late").ratio.rises() == verdict
 
 
 @pytest.mark.parametrize(
@@ -46,6 +81,8 @@ def test_every_experiment_gives_its_figure_and_they_share_their_networks(cli, tm
         (["SM19"], "no experiment 'sm19'"),
         (["--scale", "huge"], "small or paper"),
         (["speaker", "--scale", "paper"], "--words"),
+        (["--seeds", "0"], "at least 1"),
+        (["SM3", "--model", "any"], "needs a corpus"),
         (["--test", "nowhere"], "no file or folder nowhere"),
     ],
 )

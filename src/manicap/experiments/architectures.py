@@ -3,8 +3,8 @@
 import pandas as pd
 import torch
 
-from manicap.experiments.lab import Lab
-from manicap.experiments.outcome import CAPACITY, Claim, Outcome, cells
+from manicap.experiments.lab import Labs
+from manicap.experiments.outcome import CAPACITY, Claim, Outcome, rows
 from manicap.networks.lecture.sequence import SequenceModel
 from manicap.networks.lecture.vocabulary import START, UNKNOWN
 from manicap.report import Axis, Chart, Lines, Series, charts
@@ -18,16 +18,16 @@ NETWORKS = (
 )
 
 
-def run(lab: Lab) -> Outcome:
-    studies, rows = {}, []
+def run(labs: Labs) -> Outcome:
+    lab, studies, networks = labs[0], {}, []
     for name in NETWORKS:
         training, studies[name] = lab.word_study(name)
-        table = cells(studies[name]).set_index("layer")[CAPACITY]
+        table = rows(studies[name]).set_index("layer")[CAPACITY]
         network = training.load()
         clip = torch.ones(1, round(SAMPLE_RATE * (network.clip_seconds or 1)))
         one_word = [torch.tensor([[START, UNKNOWN]])] * isinstance(network, SequenceModel)
         costs = cost(network, [clip, *one_word], n_examples=1)
-        rows.append(
+        networks.append(
             {
                 "network": name,
                 "word_error": training.errors["word_error"],
@@ -38,7 +38,7 @@ def run(lab: Lab) -> Outcome:
                 "training_seconds": costs.training_seconds,
             }
         )
-    summary = pd.DataFrame(rows)
+    summary = pd.DataFrame(networks)
     panels = [
         _bars(title, values)
         for title, values in {
@@ -57,7 +57,7 @@ def run(lab: Lab) -> Outcome:
             f"{1000 * row['training_seconds']:.1f} ms of training a clip",
             None,
         )
-        for row in rows
+        for row in networks
     ]
     by_layer = charts(studies, "layers", measures=[CAPACITY, "dimension"], control=False)
     return Outcome({"architectures": [Chart("", panels), *by_layer]}, findings)

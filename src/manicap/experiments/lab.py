@@ -1,8 +1,8 @@
 """The corpora, trained networks and studies that the paper's experiments share. Each is made on first use."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from manicap.training.run import Run
 
 #: Each network's last nonlinear layer.
 FINAL = {"cnn": "relu6", "deepspeech2": "rnn5"}
+_WINDOWS = (0.25, 0.5, 1, 2)  # seconds of context
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +31,8 @@ class Scale:
     n_manifolds: int
     n_points: int
     step_ms: float
+    #: The kinds of manifold that the recognizer is measured on.
+    kinds: tuple[str, ...] = tuple(NOUNS)
     #: Options of `generate_corpus` for the corpora that the user does not give, if they may be left out.
     generated: dict[str, dict[str, Any]] = field(default_factory=dict)
 
@@ -55,7 +58,10 @@ SCALES = {
 
 @dataclass
 class Lab:
-    """Works in `folder`, where whatever is finished is found again. `reproduce` documents the rest."""
+    """One seed's work, in `folder`, where whatever is finished is found again. See `reproduce` for the rest.
+
+    The **recognizer** is Deep Speech 2, trained here, or else the pretrained `model`.
+    """
 
     folder: Path
     scale: Scale
@@ -63,6 +69,7 @@ class Lab:
     sentences: str | Path | None = None
     test: Sequence[str | Path] = ()
     noise: str | Path | None = None
+    model: str | None = None
     rng: int = 0
     device: str = "auto"
 
@@ -84,7 +91,7 @@ class Lab:
 
     @cached_property
     def test_corpora(self) -> list[Corpus]:
-        """What Deep Speech 2 is measured on: by default, the speakers held out from its training."""
+        """What the recognizer is measured on: by default, the speakers held out from its training."""
         if self.test:
             return [speech.load_corpus(path) for path in self.test]
         return [self._unheard("sentences", self.deepspeech2())]
@@ -111,17 +118,22 @@ class Lab:
         if name not in self._studies:
             run = self.cnn(task)
             sets = [self.clips(self._unheard("words", run), kind) for kind in ("word", "speaker")]
-            self._measure(name, run, self.corpus("words"), by=sets, epochs=epochs, layers=layers)
+            options = {"epochs": epochs, "layers": layers, "measures": "meanfield"}
+            self._measure(name, run.folder, self.corpus("words"), by=sets, **options)
         return self._studies[name]
 
-    def deepspeech2_study(self, name: str, *, windows: Sequence[float] = (), **options: Any) -> Results:
-        """Words in Deep Speech 2, on the first test corpus. `options` are those of `measure_speech`."""
-        name = f"deepspeech2-{name}"
-        if name not in self._studies:
-            words = self.clips(self.test_corpora[0], "word")
-            sets = [words.with_window(seconds, name=f"{seconds:g} s") for seconds in windows] or [words]
-            self._measure(name, self.deepspeech2(), self.test_corpora[0], by=sets, **options)
-        return self._studies[name]
+    def epochs_study(self) -> Results:
+        """Words at every checkpoint of Deep Speech 2."""
+        return self._recognized_words("epochs", measures="meanfield,total_dimension")
+
+    def steps_study(self) -> Results:
+        """Words at each time step of the recognizer, before and after training."""
+        stages: dict[str, Any] = {"untrained": True} if self.model else {"epochs": "0,last"}
+        return self._recognized_words("steps", reduce="steps", step_ms=self.scale.step_ms, **stages)
+
+    def context_study(self) -> Results:
+        """Words in the trained recognizer, with a set for each length of clip."""
+        return self._recognized_words("context", windows=_WINDOWS, epochs=None if self.model else "last")
 
     def word_study(self, network: str) -> tuple[Run, Results]:
         """Any speech network trained to name the words, and its word manifolds, each layer read whole."""
@@ -132,19 +144,29 @@ class Lab:
             run = self._train(f"{network}-word", network, "words", noise=self.noise, **options)
         if (name := f"{network}-word-whole") not in self._studies:
             words = self.clips(self._unheard("words", run), "word")
-            self._measure(name, run, self.corpus("words"), by=words, reduce="flatten", epochs="last")
+            self._measure(name, run.folder, self.corpus("words"), by=words, reduce="flatten", epochs="last")
         return run, self._studies[name]
 
-    def every_kind(self) -> dict[str, Results]:
-        """By test corpus, every measure of every kind of manifold in the trained Deep Speech 2."""
-        found = {}
-        for number, corpus in enumerate(self.test_corpora, 1):
-            if (name := f"deepspeech2-kinds-{number}") not in self._studies:
-                sets = [self.clips(corpus, kind) for kind in NOUNS]
-                self._measure(name, self.deepspeech2(), corpus, by=sets, epochs="last", measures="all")
-            label = corpus.path.resolve().name
-            found[f"{label} {number}" if label in found else label] = self._studies[name]
-        return found
+    def kinds_study(self, number: int) -> Results:
+        """Theory, measurement and probe for every kind of manifold of a test corpus, in the recognizer."""
+        if (name := f"recognizer-kinds-{number + 1}") not in self._studies:
+            corpus, measures = self.test_corpora[number], "capacity,meanfield,empirical_capacity,probe"
+            sets = [self.clips(corpus, kind) for kind in self.scale.kinds]
+            epochs = None if self.model else "last"
+            self._measure(name, self._recognizer(), corpus, by=sets, epochs=epochs, measures=measures)
+        return self._studies[name]
+
+    def _recognizer(self) -> str | Path:
+        return self.model or self.deepspeech2().folder
+
+    def _recognized_words(self, name: str, *, windows: Sequence[float] = (), **options: Any) -> Results:
+        """Words in the recognizer, on the first test corpus. `options` are those of `measure_speech`."""
+        if (name := f"recognizer-{name}") not in self._studies:
+            words = self.clips(self.test_corpora[0], "word")
+            sets = [words.with_window(seconds, name=f"{seconds:g} s") for seconds in windows] or [words]
+            options = {"measures": "meanfield", "control": False, **options}
+            self._measure(name, self._recognizer(), self.test_corpora[0], by=sets, **options)
+        return self._studies[name]
 
     def _train(self, name: str, network: str, role: str, **options: Any) -> Run:
         if name not in self._runs:
@@ -163,8 +185,26 @@ class Lab:
             )
         return corpus.select(speakers=held_out)
 
-    def _measure(self, name: str, run: Run, corpus: Corpus, **options: Any) -> None:
+    def _measure(self, name: str, model: str | Path, corpus: Corpus, **options: Any) -> None:
         out = self.folder / "studies" / name
         self._studies[name] = measure_speech(
-            run.folder, corpus, **options, rng=self.rng, out=out, device=self.device
+            model, corpus, **options, rng=self.rng, out=out, device=self.device
         )
+
+
+class Labs(tuple[Lab, ...]):
+    """A lab for each seed."""
+
+    def joined(self, study: Callable[[Lab], Results]) -> Results:
+        """One study of every lab, under the key `seed`."""
+        return Results.concat({lab.rng: study(lab) for lab in self}, key="seed")
+
+    def every_kind(self) -> dict[str, Results]:
+        """Each test corpus's `kinds_study`, by the name of its folder."""
+        found: dict[str, Results] = {}
+        for number, corpus in enumerate(self[0].test_corpora):
+            name = corpus.path.resolve().name
+            found[f"{name} {number + 1}" if name in found else name] = self.joined(
+                partial(Lab.kinds_study, number=number)
+            )
+        return found

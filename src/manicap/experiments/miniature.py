@@ -26,7 +26,22 @@ def demo(
 ) -> Results:
     """Speak isolated words, train a narrow CNN on two thirds of the voices, and measure it on the rest.
 
-    `out` gets the corpus, the checkpoints, and the results for words and speakers before and after training.
+    Parameters
+    ----------
+    out : str or Path, default "demo"
+        Gets the corpus, the checkpoints, the results and their report.
+    n_words, n_voices, epochs : int, default 20, 60 and 12
+    rng : int, default 0
+    device : str, default "auto"
+
+    Returns
+    -------
+    Results
+        For words and speakers in each layer, before and after training.
+
+    Examples
+    --------
+    >>> mc.experiments.demo("demo").plot()  # doctest: +SKIP
     """
     check_device(device)
     out = Path(out).expanduser()

@@ -35,6 +35,20 @@ def reproduce(
         Option(metavar="CORPUS", help="Measure Deep Speech 2 on this, not on held-out speakers. Repeatable."),
     ] = None,
     noise: Annotated[Path | None, Option(metavar="FOLDER", help="Background sounds for the CNNs.")] = None,
+    model: Annotated[
+        str | None,
+        Option(
+            "--model",
+            metavar="MODEL",
+            help="Measure this pretrained model on --test, in place of Deep Speech 2.",
+        ),
+    ] = None,
+    seeds: Annotated[
+        int,
+        Option(
+            metavar="N", help="Do everything this many times, from --seed on. Claims are tested over them."
+        ),
+    ] = 3,
     out: Annotated[
         Path, Option(metavar="FOLDER", help="Where figures and networks go. The same command resumes.")
     ] = Path("reproduction"),
@@ -42,7 +56,7 @@ def reproduce(
     device: options.Device = "auto",
     format: options.Format = options.OutputFormat.table,
 ) -> None:
-    """Run the paper's experiments, draw their figures, and say which of its claims held."""
+    """Run the paper's experiments, draw their figures, and test its claims."""
     claims = manicap.experiments.reproduce(
         experiments,
         scale=scale,
@@ -50,6 +64,8 @@ def reproduce(
         sentences=sentences,
         test=test or (),
         noise=noise,
+        model=model,
+        seeds=seeds,
         out=out,
         rng=seed,
         device=device,
@@ -57,7 +73,7 @@ def reproduce(
     print_table(claims, "\n".join(_described(**row) for row in claims.to_dict("records")), format)
 
 
-def _described(figure: str, claim: str, found: str, held: bool | None) -> str:
-    if held is None:
+def _described(figure: str, claim: str, found: str, verdict: str | None) -> str:
+    if not isinstance(verdict, str):
         return f"{claim}: {found}."
-    return f"{figure} {'held' if held else 'DID NOT HOLD'}. {claim}.\n    Found: {found}."
+    return f"{figure} {verdict.upper()}. {claim}.\n    Found: {found}."

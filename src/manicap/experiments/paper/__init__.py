@@ -1,1 +1,1 @@
-"""The experiments of the paper's supplement, one a file. Each has a `run(lab)` that gives an `Outcome`."""
+"""The experiments of the paper's supplement, one a file. Each has a `run(labs)` that gives an `Outcome`."""

@@ -1,9 +1,8 @@
 """SM6: word manifolds in Deep Speech 2 over the epochs of training."""
 
-from manicap.experiments.lab import FINAL, Lab
-from manicap.experiments.outcome import CAPACITY, CHANGE, Claim, Outcome, cells
+from manicap.experiments.lab import FINAL, Labs
+from manicap.experiments.outcome import CAPACITY, Change, Claim, Outcome, levels
 from manicap.report import charts
-from manicap.report.groups import TITLES
 
 _RISES = {
     CAPACITY: True,
@@ -15,13 +14,14 @@ _RISES = {
 }
 
 
-def run(lab: Lab) -> Outcome:
-    results = lab.deepspeech2_study("epochs")
-    table = cells(results, layer=FINAL["deepspeech2"]).sort_values("epoch")
+def run(labs: Labs) -> Outcome:
+    results = labs.joined(lambda lab: lab.epochs_study())
+    last = max(levels(results, "epoch"))
     claims = []
-    for measure, rises in _RISES.items():
-        before, after = table[measure].iloc[[0, -1]]
-        claim = f"{TITLES[measure]} {'rises' if rises else 'falls'} with training"
-        held = after > CHANGE * before if rises else before > CHANGE * after
-        claims.append(Claim("SM6", claim, f"{before:.3g} to {after:.3g}", held))
+    for value, rises in _RISES.items():
+        change = Change.of(results, "epoch", 0, last, value, layer=FINAL["deepspeech2"])
+        claim = f"{results.values[value].title} {'rises' if rises else 'falls'} with training"
+        claims.append(
+            Claim("SM6", claim, str(change), change.ratio.rises() if rises else change.ratio.falls())
+        )
     return Outcome({"epochs": charts(results, "layers", measures=list(_RISES), control=False)}, claims)

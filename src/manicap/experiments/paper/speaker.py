@@ -1,26 +1,33 @@
 """SM3: words and speakers in a CNN trained on speakers, beside the one trained on words."""
 
-from manicap.experiments.lab import FINAL, Lab
-from manicap.experiments.outcome import CAPACITY, CHANGE, GEOMETRY, Claim, Outcome, cells
+from functools import partial
+
+from manicap.experiments.lab import FINAL, Lab, Labs
+from manicap.experiments.outcome import GEOMETRY, Change, Claim, Outcome, levels
 from manicap.report import charts
+from manicap.study.results import Results
 
 
-def run(lab: Lab) -> Outcome:
-    claims = []
+def run(labs: Labs) -> Outcome:
+    studies, claims = by_task(labs, "word", "speaker"), []
     for task, kind, claim in [
         ("word", "word", "Training on words untangles words"),
         ("speaker", "speaker", "Training on speakers untangles speakers"),
         ("speaker", "word", "Training on speakers leaves words more tangled than random weights do"),
     ]:
-        before, after = final_capacities(lab, task, kind)
-        held = after > CHANGE * before if task == kind else after < before
-        claims.append(Claim("SM3", claim, f"{kind} capacity {before:.3f} to {after:.3f}", held))
-    figures = {f"{task}-cnn": charts(lab.cnn_study(task), measures=GEOMETRY) for task in ("word", "speaker")}
+        gain = gain_of_training(studies[task], kind)
+        claims.append(
+            Claim("SM3", claim, str(gain), gain.ratio.rises() if task == kind else gain.ratio.falls())
+        )
+    figures = {f"{task}-cnn": charts(results, measures=GEOMETRY) for task, results in studies.items()}
     return Outcome(figures, claims)
 
 
-def final_capacities(lab: Lab, task: str, kind: str) -> tuple[float, float]:
-    """In the CNN's last nonlinear layer, before and after training."""
-    table = cells(lab.cnn_study(task), manifolds=kind, layer=FINAL["cnn"])
-    before, after = table.sort_values("epoch")[CAPACITY]
-    return before, after
+def by_task(labs: Labs, *tasks: str) -> dict[str, Results]:
+    """For each task, its CNN before and after training."""
+    return {task: labs.joined(partial(Lab.cnn_study, task=task)) for task in tasks}
+
+
+def gain_of_training(results: Results, kind: str) -> Change:
+    """Capacity in the CNN's last nonlinear layer, before and after training."""
+    return Change.of(results, "epoch", 0, max(levels(results, "epoch")), manifolds=kind, layer=FINAL["cnn"])

@@ -1,43 +1,37 @@
-"""SM5: word capacity at each time step of Deep Speech 2, before and after training."""
+"""SM5: word capacity at each time step of the recognizer, before and after training."""
 
-from manicap.experiments.lab import FINAL, Lab
-from manicap.experiments.outcome import CAPACITY, CHANGE, Claim, Outcome, cells
+from manicap.experiments.lab import FINAL, Labs
+from manicap.experiments.outcome import CAPACITY, Change, Claim, Outcome, all_of, levels
 from manicap.report import charts
 
-_NEAR, _FAR = 200, 600  # milliseconds from the centre of the word
+_FAR = 600  # milliseconds from the centre of the word
+_MARGIN = 1.1
 
 
-def run(lab: Lab) -> Outcome:
-    results = lab.deepspeech2_study(
-        "steps",
-        epochs="0,last",
-        reduce="steps",
-        step_ms=lab.scale.step_ms,
-        measures="meanfield",
-        control=False,
-    )
-    peaks, found = [], []
-    for epoch in (0, "last"):
-        by_step = cells(results, epoch=epoch, layer=FINAL["deepspeech2"]).set_index("step")[CAPACITY]
-        away = by_step[abs(by_step.index) >= min(_FAR, by_step.index.max())].mean()
-        peaks.append((by_step.max(), by_step.idxmax(), away))
-        found.append(f"a peak of {by_step.max():.2f} at {by_step.idxmax():g} ms, and {away:.2f} far from it")
-    (untrained, _, _), (trained, when, away) = peaks
-    first = cells(results, epoch=0, layer="spectrogram")[CAPACITY].max()
+def run(labs: Labs) -> Outcome:
+    results = labs.joined(lambda lab: lab.steps_study())
+    layers, last = levels(results, "layer"), max(levels(results, "epoch"))
+    final = layers[-1] if labs[0].model else FINAL["deepspeech2"]
+    steps = results.to_pandas().query("layer == @final").step.unique().tolist()
+    before, center, after = (min(steps, key=lambda step: abs(step - time)) for time in (-_FAR, 0, _FAR))
+
+    depth = Change.of(results, "layer", layers[0], final, epoch=0, step=center)
+    peaks = [Change.of(results, "step", far, center, epoch=last, layer=final) for far in (before, after)]
+    gain = Change.of(results, "epoch", 0, last, layer=final, step=center)
     claims = [
         Claim(
             "SM5",
-            "Before training, word capacity does not improve over the layers",
-            f"{found[0]}; the spectrogram peaks at {first:.2f}",
-            untrained < CHANGE * first,
+            "Before training, word capacity does not improve over the layers (by 10% or more)",
+            f"from {layers[0]} to {final}, {depth}",
+            depth.ratio.between(0, _MARGIN),
         ),
         Claim(
             "SM5",
             "After training, it peaks at the word's time step",
-            found[1],
-            abs(when) <= _NEAR and trained > CHANGE * max(away, untrained),
+            f"{gain.after:.3g} there, which is {peaks[0].ratio} that at {before:.0f} ms, "
+            f"{peaks[1].ratio} that at {after:+.0f} ms and {gain.ratio} the untrained network's",
+            all_of(change.ratio.rises() for change in [*peaks, gain]),
         ),
     ]
-    return Outcome(
-        {"time-steps": charts(results, "heatmap", measures=[CAPACITY, "radius", "dimension"])}, claims
-    )
+    figure = charts(results, "heatmap", measures=[CAPACITY, "radius", "dimension"])
+    return Outcome({"time-steps": figure}, claims)
