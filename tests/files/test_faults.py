@@ -181,3 +181,14 @@ def test_every_format_that_unpacks_has_the_limit(form, tmp_path, monkeypatch):
     monkeypatch.setattr("manicap.files.guards.MAX_BYTES", POINTS.nbytes - 1)
     with pytest.raises(InputError, match="the limit"):
         dict(read(save(form, tmp_path)[0]))
+
+
+@pytest.mark.parametrize("options", [{}, {"chunks": (12, 9)}, {"fillvalue": -1}])
+def test_hdf5_that_was_partly_filled_is_not_read_as_zeros(tmp_path, options):
+    save_hdf5(tmp_path / "a.h5", {"labels": CODES, "sparse": np.eye(12, 9, dtype=int) * 3})
+    with h5py.File(tmp_path / "a.h5", "a") as file:
+        file.create_dataset("x", POINTS.shape, float, **options)[:10] = POINTS[:10]
+    with pytest.raises(InputError, match="never written, in row 10, 11"):
+        read(tmp_path / "a.h5")["x"]
+    assert read(tmp_path / "a.h5", missing="drop-rows")["x"].n_points == 10
+    assert read(tmp_path / "a.h5")["sparse"].n_points == 12

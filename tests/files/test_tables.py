@@ -263,3 +263,97 @@ def test_the_first_and_last_of_many_features_are_named(load, caplog):
 def test_a_changed_file_is_read_again(load):
     assert load(frame()).points[0, 0] == POINTS[0, 0]
     assert load(frame().assign(unit1=POINTS[::-1, 0])).points[0, 0] == POINTS[-1, 0]
+
+
+@pytest.mark.parametrize("name", ["target", "mouse", "word", "run"])
+def test_no_column_of_fractions_is_dropped_for_its_name(load, name):
+    assert_array_equal(
+        load(pd.DataFrame(POINTS, columns=[name, *AREAS[1:]]).assign(label=LABELS)).points, POINTS
+    )
+
+
+@pytest.mark.parametrize("names", [AREAS, UNITS, None])
+@pytest.mark.parametrize("order", ["in time", "by label", "shuffled"])
+def test_a_clock_is_never_a_feature(load, names, order):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(40, 9)), columns=names).assign(label=rng.integers(4, size=40))
+    table["Uhrzeit" if names else 9] = 1.7e9 + rng.uniform(20, 40, 40).cumsum()
+    table = {
+        "in time": table,
+        "by label": table.sort_values("label", kind="stable"),
+        "shuffled": table.sample(frac=1, random_state=0),
+    }[order]
+    if names and order != "shuffled":
+        assert load(table).n_features == 9
+    else:
+        with pytest.raises(InputError, match=r"'(Uhrzeit|9)' may"):
+            load(table)
+
+
+def test_a_label_with_one_row_is_asked_about_in_any_language(load):
+    text = CLEAN + "平均" + ",0.5" * 9 + "\nÉcart type" + ",2" * 9
+    with pytest.raises(InputError, match=r"'平均', at line 14; 'Écart type', at line 15.*--lone-rows"):
+        load(text)
+    assert_array_equal(load(text, lone_rows="drop").points, POINTS)
+    assert load(text, lone_rows="keep").n_manifolds == 6
+
+
+@pytest.mark.parametrize("summary", ["mean", "sum"])
+def test_a_subtotal_after_each_category_is_no_category(load, summary):
+    blocks = [block.set_index("labels") for _, block in frame().groupby("labels", sort=False)]
+    table = pd.concat(part for block in blocks for part in (block, block.agg([summary]).round(4)))
+    with pytest.raises(InputError, match="line 5 is the mean or sum of the rows above"):
+        load(table.rename_axis("labels").to_csv())
+
+
+@pytest.mark.parametrize("names", [UNITS, range(9)])
+def test_joined_files_repeat_their_header(load, names):
+    table = pd.DataFrame(POINTS, columns=names).assign(labels=LABELS)
+    manifolds = load("".join(table[start : start + 4].to_csv(index=False) for start in (0, 4, 8)))
+    assert_array_equal(manifolds.points, POINTS)
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("mark", ",.' ")
+@pytest.mark.parametrize("row", [0, 59])
+def test_thousands_are_never_read_as_decimals(load, separator, mark, row):
+    table = pd.DataFrame(np.random.default_rng(0).integers(900, 999, (60, 3)).astype(str), columns=UNITS[:3])
+    table.loc[row, "unit2"] = f"1{mark}043"
+    with pytest.raises(InputError, match=f"1{mark}043"):
+        load(table.assign(labels=["a", "b"] * 30).to_csv(sep=separator, index=False))
+
+
+def test_three_decimals_are_no_thousands(load):
+    values = (POINTS + 20).round(3)
+    table = pd.DataFrame(values, columns=UNITS).assign(labels=LABELS, trial=range(12))
+    assert_array_equal(load(table.to_csv(float_format="%.3f")).points, values)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ({"trial": range(12)}, {"Trial": [f"{number:03}" for number in range(12)]}),
+        ({"trial_no": range(12)}, {"TrialID": np.arange(12.0)}),
+        ({"Versuch": range(1, 13)}, None),
+        ({"file": [f"{number}.wav" for number in range(12)]}, None),
+        ({"block": CODES, "trial": [1, 2, 3] * 4}, None),
+    ],
+)
+def test_two_tables_are_joined_on_their_trials(load, tmp_path, ours, theirs):
+    trials = pd.DataFrame({**(theirs or ours), "word": LABELS}).sample(frac=1, random_state=0)
+    trials.to_csv(tmp_path / "trials.csv", index=False)
+    assert_array_equal(load(frame(**ours).drop(columns="labels"), labels="trials.csv,word").labels, LABELS)
+
+
+def test_trial_numbers_that_disagree_are_refused(load, tmp_path):
+    rates = frame(trial=range(12)).drop(columns="labels")
+    pd.DataFrame({"trial": range(1, 13), "word": LABELS}).to_csv(tmp_path / "trials.csv")
+    with pytest.raises(InputError, match=r"only one has 0, 12"):
+        load(rates, labels="trials.csv,word")
+    both = load(rates, labels="trials.csv,word", missing="drop-rows")
+    assert_array_equal(both.points, POINTS[1:])
+    assert_array_equal(both.labels, LABELS[:-1])
+    assert_array_equal(load(rates, labels="trials.csv,word", ignore="trial").labels, LABELS)
+    pd.DataFrame({"word": LABELS})[::-1].to_csv(tmp_path / "trials.csv")
+    with pytest.raises(InputError, match="same numbers in another order"):
+        load(rates, labels="trials.csv,word")

@@ -1,6 +1,7 @@
 """One small dataset, and each form in which a lab might have saved it."""
 
 import warnings
+from datetime import UTC, datetime
 
 import h5py
 import hdf5storage
@@ -155,3 +156,38 @@ def save(form, folder):
     name, write = FORMS[form]
     options = write(folder / name)
     return folder / name, options if isinstance(options, dict) else {}
+
+
+def struct_array(**fields):
+    array = np.empty((1, len(next(iter(fields.values())))), [(name, object) for name in fields])
+    for name, values in fields.items():
+        array[name] = cells(list(values))
+    return array
+
+
+def new_nwb(onsets, duration=1.0, **columns):
+    """An NWB file in memory, with a trial at each onset."""
+    from pynwb import NWBFile
+
+    nwb = NWBFile("simulated", "1", datetime(2020, 1, 1, tzinfo=UTC))
+    for name in columns:
+        nwb.add_trial_column(name, name)
+    for trial, onset in enumerate(onsets):
+        nwb.add_trial(float(onset), onset + duration, **{name: each[trial] for name, each in columns.items()})
+    return nwb
+
+
+def spike_times(counts, starts, width):
+    """Times that have these (trials, bins) counts, evenly spread from the very start of each bin."""
+    edges = (starts[:, None] + width * np.arange(counts.shape[1])).ravel()
+    counts = counts.ravel().astype(int)
+    turns = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+    return np.repeat(edges, counts) + width * turns / np.repeat(counts, counts)
+
+
+def save_nwb(path, nwb):
+    from pynwb import NWBHDF5IO
+
+    with NWBHDF5IO(path, "w") as file:
+        file.write(nwb)
+    return path

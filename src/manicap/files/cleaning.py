@@ -29,11 +29,8 @@ def load_trials(recording: Recording, request: Request) -> Trials:
     """All windows lose the same trials or features to missing values, so that they can be compared."""
     variable, rows, time = recording.variable, recording.own_rows, recording.time
     stored, subject, axis = variable.load(), variable.subject, recording.axes[0]
-    if stored.shape != variable.shape:
-        raise InputError(f"{subject} has changed since its file was opened. Read it again.")
-    values = np.moveaxis(
-        as_numbers(np.asarray(stored)), (axis, time.axis) if time else axis, (0, -1) if time else 0
-    )
+    axes, places = ((axis, time.axis), (0, -1)) if time else ((axis,), (0,))
+    values = np.moveaxis(as_numbers(np.asarray(stored)), axes, places)
     if recording.rows is not None:
         values = values[rows]
     if time:
@@ -76,22 +73,26 @@ def load_trials(recording: Recording, request: Request) -> Trials:
             f"{bad_rows.sum():,} of {len(rows):,} points, or --missing drop-features to leave out "
             f"{bad_columns.sum():,} of {len(names):,} features."
         )
-    noun, bad, dropped = (
-        ("points", bad_rows, drop_rows)
-        if request.missing == "drop-rows"
-        else ("features", bad_columns, drop_columns)
-    )
-    dropped |= bad
-    if dropped.all():
-        raise InputError(f"All {noun} of {subject} have missing values, so dropping them leaves nothing.")
-    if dropped.any() and (bad.any() or dropped is drop_rows):
-        count = (dropped if dropped is drop_rows else bad).sum()
-        logger.warning("Left out of %s for missing values: %s of %s %s.", subject, count, len(bad), noun)
+    if request.missing == "drop-rows":
+        drop_rows |= bad_rows
+        _tell_missing(subject, drop_rows, "points")
+    else:
+        drop_columns |= bad_columns
+        _tell_missing(subject, drop_columns if drop_columns.all() else bad_columns, "features")
     values = values[~drop_rows] if drop_rows.any() else values
     values = values[:, ~drop_columns] if drop_columns.any() else values
     if not time and _is_one_hot(values[:8]) and _is_one_hot(values):
         logger.warning("%s is measured as a layer, but it looks like one-hot labels.", subject)
     return Trials(values, rows[~drop_rows])
+
+
+def _tell_missing(subject: str, missing: np.ndarray, noun: str) -> None:
+    if missing.all():
+        raise InputError(f"All {noun} of {subject} have missing values, so dropping them leaves nothing.")
+    if missing.any():
+        logger.warning(
+            "Left out of %s for missing values: %s of %s %s.", subject, missing.sum(), len(missing), noun
+        )
 
 
 def _missing(values: np.ndarray, *wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -130,7 +131,7 @@ def _bookkeeping(points: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np
         start = points[: signs.FEWEST_ROWS].astype(float)
         rising = np.flatnonzero((np.diff(start, axis=0) == 1).all(axis=0)).tolist()
         among_fractions = bool((start % 1 > 0).any())
-    names, code = encode_labels(labels)
+    (names, code), spread = encode_labels(labels), signs.usual_spread(points.T)
     try:
         # Two labels, 0 and 1, could be matched by a unit that tells them apart perfectly.
         numbers = labels.astype(float) if len(names) > 2 else np.nan
@@ -139,7 +140,10 @@ def _bookkeeping(points: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np
     for at in {*range(width)[:_ENDS], *range(width)[-_ENDS:], *rising}:
         values = points[:, at].astype(float)
         certain[at] = signs.is_counter(values, [code]) or (values == numbers).all()
-        if signs.is_clock(values, []):
+        # Responses to a sweep of stimuli rise in stretches too, but do not dwarf the others.
+        if (values[1:] > values[:-1]).all() or (
+            signs.dwarfs(values, spread) and signs.is_clock(values, [code])
+        ):
             doubtful[at] = True
         elif signs.is_whole(values) and among_fractions:
             doubtful[at] = signs.is_design(values, [code])

@@ -2,11 +2,10 @@
 
 import math
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache, wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +13,6 @@ from manicap.errors import InputError, ManicapError
 
 MAX_BYTES = 16 * 2**30  # of one array that has to be unpacked into memory
 MAX_DEFLATION = 1032  # the best that zlib can do: https://zlib.net/zlib_tech.html
-
-Result = TypeVar("Result")
 
 
 @contextmanager
@@ -65,18 +62,3 @@ def mapped(path: Path, offset: int, shape: tuple[int, ...], dtype: Any, order: A
     if not math.prod(shape):
         return np.empty(shape, dtype)
     return np.memmap(path, dtype, "r", offset, shape, order)
-
-
-def keep_last(parse: Callable[..., Result]) -> Callable[..., Result]:
-    """Keep the last result of `parse(path, ...)` while the file is unchanged.
-
-    Some formats must be parsed whole just to list them. Loading what was listed then costs nothing more.
-    """
-    cached = lru_cache(maxsize=1)(lambda _, *arguments: parse(*arguments))
-
-    @wraps(parse)
-    def kept(path: Path, *arguments: Any) -> Result:
-        status = path.stat()
-        return cached((status.st_size, status.st_mtime_ns, status.st_ctime_ns), path, *arguments)
-
-    return kept

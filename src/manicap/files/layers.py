@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from manicap.errors import InputError
+from manicap.files.recordings.time import TimeAxis
 from manicap.files.request import Request
-from manicap.files.time import TimeAxis
 from manicap.files.variable import Variable
 
 

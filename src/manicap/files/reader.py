@@ -1,22 +1,27 @@
 """`read`: whatever holds the recordings, as cells."""
 
-import math
+import logging
 from collections.abc import Iterable
-from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from manicap.data.cells import Cells
 from manicap.errors import InputError, check_choice
-from manicap.files import account, sources
-from manicap.files.cells import as_cells, populations
+from manicap.files import sources
+from manicap.files.account import tell_layers
 from manicap.files.formats import is_readable, labelled_arrays
-from manicap.files.pairing import Pairing
+from manicap.files.pairing import pair
+from manicap.files.recordings.account import settings, tell_windows_and_pools
+from manicap.files.recordings.cells import as_cells, populations
+from manicap.files.recordings.sessions import with_sessions
+from manicap.files.recordings.time import time_options
 from manicap.files.request import Request
-from manicap.files.sessions import with_sessions
+from manicap.files.variable import listed
 
 Names: TypeAlias = str | Path | Iterable[str | Path] | None
+
+logger = logging.getLogger("manicap")
 
 
 def read(
@@ -104,14 +109,6 @@ def read(
     path = Path(source).expanduser().absolute() if isinstance(source, str | PathLike) else None
     labels = _names(labels)
     files = [_labels_file(name, path) for name in labels if is_readable(Path(name))]
-    texts = {
-        "groups": groups,
-        "sessions_by": sessions_by,
-        "time_unit": time_unit,
-        "trials": trials,
-        "align": align,
-        "area": area,
-    }
     request = Request(
         labels=tuple(name for name in labels if not is_readable(Path(name))),
         layers=_names(layers),
@@ -124,12 +121,11 @@ def read(
         sessions=""
         if sessions is None
         else check_choice("treatment of sessions", sessions, ("separate", "pooled")),
-        **_time_options(time, window, stride, span),
-    )._replace(**{option: "".join(_names([text])) for option, text in texts.items() if text is not None})
-    if request.groups and is_readable(Path(request.groups)):
-        raise InputError(
-            "groups names a column or variable. For one in a file of labels, pass that file as labels."
-        )
+        **time_options(time, window, stride, span),
+    )
+    named = {"groups": groups, "sessions_by": sessions_by, "time_unit": time_unit}
+    named |= {"trials": trials, "align": align, "area": area}
+    request = request._replace(**{option: "".join(_names([text])) for option, text in named.items() if text})
     if path:
         place, variables = path.name, sources.scan(path, request, skip=files)
     elif labelled_arrays.is_xarray(source):
@@ -149,39 +145,13 @@ def read(
     if len(files) > 1 and not request.labels:
         request = request._replace(labels=tuple(file.stem for file in files))
     variables = with_sessions(variables, request, place if path and path.is_dir() else "")
-    pairing = Pairing(place, variables, request, ", ".join(file.name for file in files), apart)
-    if sessions and not any(each.variable.session for each in pairing.recordings):
-        raise InputError(
-            f"{place} has no sessions. Give a folder with a file for each, or name the column that tells "
-            "them apart with --sessions-by."
-        )
-    found = populations(pairing.recordings, request)
-    account.tell(place, found, pairing.reasons)
-    return Cells(as_cells(found, request, account.settings(found, request)))
-
-
-def _time_options(time: Any, window: Any, stride: Any, span: Any) -> dict[str, Any]:
-    """These options as fields of a Request."""
-    for name, length in {"window": window, "stride": stride}.items():
-        if length is not None and not (isinstance(length, Real) and 0 < float(length) < math.inf):
-            raise InputError(f"The {name} must be a positive number, but it is {length!r}.")
-    if time is False and (window or stride):
-        raise InputError("A time axis that is flattened has no windows. Leave out --time none, or --window.")
-    if span is not None:
-        try:
-            start, stop = span = tuple(map(float, span.split(",") if isinstance(span, str) else span))
-        except (TypeError, ValueError):
-            start = stop = 0
-        if not -math.inf < start < stop < math.inf:
-            raise InputError(f"The span must be a start and a later end, as in -200,500, but it is {span!r}.")
-    options = {"window": window, "stride": stride, "span": span, "flatten": time is False}
-    for each in time if isinstance(time, tuple) else [] if isinstance(time, bool | None) else [time]:
-        if not isinstance(each, str | int):
-            raise InputError(
-                f"time is the name of a vector or the number of an axis, not a {type(each).__name__}."
-            )
-        options["time" if isinstance(each, str) else "time_axis"] = each
-    return options
+    recordings, reasons = pair(place, variables, request, ", ".join(file.name for file in files), apart)
+    found = populations(place, recordings, request)
+    tell_layers(place, recordings, sessions == "pooled")
+    tell_windows_and_pools(found)
+    if reasons:
+        logger.warning("Left out: %s.", listed(reasons))
+    return Cells(as_cells(found, request, settings(found, request)))
 
 
 def _names(names: Names) -> tuple[str, ...]:

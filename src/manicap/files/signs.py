@@ -1,5 +1,8 @@
 """What values show of their being no responses. `codes` are labellings, as whole numbers from 0."""
 
+from statistics import median_low
+from typing import Any
+
 import numpy as np
 
 FEWEST_ROWS = 8  # in fewer, spike counts may run 0, 1, 2, ... by chance
@@ -32,6 +35,15 @@ def is_clock(values: np.ndarray, orders: list[np.ndarray]) -> bool:
     restarts = len(values) // 5 if len(values) >= 3 * FEWEST_ROWS else 0
     sortings = [values, *(values[np.argsort(order, kind="stable")] for order in orders)]
     return any(np.count_nonzero(each[1:] > each[:-1]) >= len(values) - 1 - restarts for each in sortings)
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def usual_spread(columns: Any) -> float:
+    return median_low([float(each.std(dtype=float)) for each in columns[:: 1 + len(columns) // 16]] or [0])
+
+
+def dwarfs(values: np.ndarray, spread: float) -> bool:
+    return usual_spread([values]) > 50 * spread > 0
 
 
 def is_design(values: np.ndarray, codes: list[np.ndarray]) -> bool:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import groupby
-from operator import attrgetter
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,7 +22,7 @@ class Variable:
     Attributes:
         name: its path through folders, groups and sheets. It is empty if the file holds nothing else.
         load: gives an array; for a table, a DataFrame or Series indexed by line; with `parts`, a list of
-            their values. It is a partial of a module's function, so it can be sent to another process.
+            their values.
         problem: why it cannot be used, as a phrase that follows "it".
         question: what the user has to settle before it is measured.
         note: why a column is not among the features, or why a table may be no layer.
@@ -97,8 +97,9 @@ class Variable:
         return not (self.is_vector or self.is_text or self.problem)
 
 
-def listed(variables: Iterable[Variable], detail: Callable[[Variable], str] | None = None) -> str:
-    """Names and their shapes, or another `detail`, which a run of equals shares."""
-    runs = groupby({each.title: each for each in variables}.values(), detail or attrgetter("dimensions"))
-    texts = (f"{abridged(repr(each.title) for each in run)} ({shared})" for shared, run in runs)
+def listed(variables: Iterable[Variable]) -> str:
+    """Names and their shapes, or the details that a dict gives for them. A run of equals shares one."""
+    details = variables if isinstance(variables, dict) else {each: each.dimensions for each in variables}
+    runs = groupby({each.title: detail for each, detail in details.items()}.items(), itemgetter(1))
+    texts = (f"{abridged(repr(title) for title, _ in run)} ({shared})" for shared, run in runs)
     return abridged(texts, 20, "; ") or "nothing"

@@ -1,8 +1,11 @@
-"""A module a format. Each has `scan(path, request)`, which lists a file's variables."""
+"""A module a format. Each has `scan(path, request)`, which lists a file's variables.
+
+A variable's `load` is either a `partial` that reads the file, or any other function, which may hold values.
+"""
 
 import importlib
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -32,21 +35,41 @@ def is_readable(path: Path) -> bool:
 
 
 def scan_file(path: Path, request: Request) -> list[Variable]:
+    """The variables of a file. They hold none of its values, and can be sent to another process."""
     with reading(path):
         if not (stamp := Stamp.of(path)).size:
             raise InputError(f"{path.name} is empty. Copy or save it again.")
-    if not is_readable(path):
-        raise InputError(f"{path.name} is in no format that manicap reads. Save it as {', '.join(FORMATS)}.")
-    module = importlib.import_module(f"{__name__}.{FORMATS[path.suffix.lower()]}")
-    with reading(path):
-        return [_guarded(stamp, variable) for variable in module.scan(path, request)]
+        if not is_readable(path):
+            raise InputError(
+                f"{path.name} is in no format that manicap reads. Save it as {', '.join(FORMATS)}."
+            )
+        variables = _scan(stamp, path.stat().st_ctime_ns, request)
+
+    def detached(variable: Variable, *place: int) -> Variable:
+        load = (
+            variable.load
+            if isinstance(variable.load, partial)
+            else partial(_scan_again, stamp, request, place)
+        )
+        parts = tuple(detached(part, *place, at) for at, part in enumerate(variable.parts))
+        return replace(variable, load=partial(_load, stamp, load), parts=parts, stamps=(stamp,))
+
+    return [detached(variable, at) for at, variable in enumerate(variables)]
 
 
-def _guarded(stamp: Stamp, variable: Variable) -> Variable:
-    parts = tuple(_guarded(stamp, part) for part in variable.parts)
-    return replace(variable, load=partial(_load, stamp.path, variable.load), parts=parts, stamps=(stamp,))
+@lru_cache(maxsize=1)
+def _scan(stamp: Stamp, changed: int, request: Request) -> list[Variable]:
+    """The last file is kept, since some formats must be parsed whole just to be listed."""
+    module = importlib.import_module(f"{__name__}.{FORMATS[stamp.path.suffix.lower()]}")
+    return list(module.scan(stamp.path, request))
 
 
-def _load(path: Path, load: Any) -> Any:
-    with reading(path):
+def _scan_again(stamp: Stamp, request: Request, place: tuple[int, ...]) -> Any:
+    variable = _scan(stamp, stamp.path.stat().st_ctime_ns, request)[place[0]]
+    return reduce(lambda whole, at: whole.parts[at], place[1:], variable).load()
+
+
+def _load(stamp: Stamp, load: Any) -> Any:
+    with reading(stamp.path):
+        stamp.check()
         return load()

@@ -7,19 +7,13 @@ from functools import partial
 from pathlib import Path
 
 from manicap.errors import InputError
-from manicap.files.guards import check_size, keep_last
+from manicap.files.guards import check_size
 from manicap.files.request import Request
-from manicap.files.tables.table import Table, variables
 from manicap.files.tables.text import parse
 from manicap.files.variable import Variable
 
 
-def scan(path: Path, request: Request) -> Iterator[Variable]:
-    return variables((), partial(_table, path, request))
-
-
-@keep_last
-def _table(path: Path, request: Request) -> Table:
+def scan(path: Path, request: Request) -> list[Variable]:
     check_size(path, path.stat().st_size)
     try:
         return parse(path.name, partial(_lines, path), request)

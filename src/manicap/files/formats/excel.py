@@ -4,7 +4,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,8 @@ from openpyxl import load_workbook
 from openpyxl.utils import range_boundaries
 
 from manicap.errors import InputError
-from manicap.files.guards import check_archive, keep_last
+from manicap.files.guards import check_archive
 from manicap.files.request import Request
-from manicap.files.tables.table import Table, variables
 from manicap.files.tables.text import parse
 from manicap.files.variable import Variable
 
@@ -23,16 +22,6 @@ _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 
 
 def scan(path: Path, request: Request) -> Iterator[Variable]:
-    for sheet in _tables(path, request):
-        yield from variables((sheet,), partial(_table, path, request, sheet))
-
-
-def _table(path: Path, request: Request, sheet: str) -> Table:
-    return _tables(path, request)[sheet]
-
-
-@keep_last
-def _tables(path: Path, request: Request) -> dict[str, Table]:
     with zipfile.ZipFile(path) as archive:
         check_archive(path, archive)
         merged = [each for name in archive.namelist() for each in _MERGED.findall(archive.read(name))]
@@ -42,8 +31,10 @@ def _tables(path: Path, request: Request) -> dict[str, Table]:
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles that it would not save again
         # The read-only mode is faster, but does not list merged cells.
         book = load_workbook(file, read_only=not merged, data_only=True, keep_links=False)
-        lines = {sheet.title: _lines(path, sheet, request) for sheet in book.worksheets}
-    return {name: parse(f"sheet {name!r} of {path.name}", lines[name].copy, request, "\t") for name in lines}
+        sheets = {sheet.title: _lines(path, sheet, request) for sheet in book.worksheets}
+    for name, lines in sheets.items():
+        for variable in parse(f"sheet {name!r} of {path.name}", lines.copy, request, "\t"):
+            yield replace(variable, name=(name, *variable.name))
 
 
 def _lines(path: Path, sheet: Any, request: Request) -> list[str]:

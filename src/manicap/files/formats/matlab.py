@@ -1,13 +1,8 @@
-"""MATLAB's .mat: what its structs and cell arrays become. Versions 5 to 7 and 7.3 each have a module.
-
-Such a module has `expand(item)`, which gives a struct as a dict, a cell array or struct array as an array
-of objects, and anything else as it is. For those last, it has `describe` and `values`.
-"""
+"""MATLAB's .mat: what its structs and cell arrays become. Versions 5 to 7 and 7.3 each have a module."""
 
 import importlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +19,6 @@ OBJECT = (
 )
 _VERSIONS = {b"\0\1IM": "5", b"\1\0MI": "5", b"\0\2IM": "73", b"\2\0MI": "73"}
 
-# The way to a value: names of fields, places in arrays, and None for every place.
-Keys = tuple[str | int | None, ...]
-
 
 def scan(path: Path, request: Request) -> Iterator[Variable]:
     with path.open("rb") as file:
@@ -39,56 +31,38 @@ def scan(path: Path, request: Request) -> Iterator[Variable]:
     return importlib.import_module(__name__ + version).scan(path)
 
 
-def walk(item: Any, name: Name, expand: Callable, describe: Callable, load: Callable) -> Iterator[Variable]:
-    """The variables within `item`. `load` takes their keys.
+def walk(item: Any, name: Name, expand: Callable[[Any], Any], depth: int = 0) -> Iterator[Variable]:
+    """The variables within `item`. A struct array, or a cell array of structs, has one for each field.
 
-    A struct array, or a cell array of structs, gives a cell array for each field.
+    `expand` gives a dict for a struct, an array for a cell or struct array, and otherwise a Variable.
     """
-
-    def inside(item: Any, name: Name, keys: Keys) -> Iterator[Variable]:
-        item = expand(item)
-        if isinstance(item, dict):
-            for field, value in item.items():
-                yield from inside(value, (*name, field), (*keys, field))
-        elif not _is_cells(item):
-            yield replace(describe(item), name=name, load=partial(load, keys))
-        elif item.size != max(item.shape) or sum(isinstance(key, int) for key in keys) > 1:
-            yield Variable(name, item.shape, problem="is a cell or struct array, but no single row or column")
-        else:
-            fields: dict[Name, list[Variable]] = {}
-            for at, element in enumerate(item.flat):
-                for each in inside(element, name, (*keys, at)):
-                    fields.setdefault(each.name, []).append(each)
-            for field, parts in fields.items():
-                whole = Variable(field, item.shape, partial(load, (*keys, None, *field[len(name) :])))
-                yield _cell_array(whole, parts)
-
-    return inside(item, name, ())
+    item = item if isinstance(item, dict) else expand(item)
+    if isinstance(item, Variable):
+        yield replace(item, name=name)
+    elif isinstance(item, dict):
+        for field, value in item.items():
+            yield from walk(value, (*name, field), expand, depth)
+    elif item.size != max(item.shape) or depth > 1:
+        yield Variable(name, item.shape, problem="is a cell or struct array, but no single row or column")
+    else:
+        fields: dict[Name, list[Variable]] = {}
+        for element in item.flat:
+            for each in walk(element, name, expand, depth + 1):
+                fields.setdefault(each.name, []).append(each)
+        yield from (_cell_array(field, item.shape, parts) for field, parts in fields.items())
 
 
-def _is_cells(item: Any) -> bool:
-    return type(item) is np.ndarray and item.dtype == object
-
-
-def _cell_array(whole: Variable, parts: list[Variable]) -> Variable:
+def _cell_array(name: Name, shape: tuple[int, ...], parts: list[Variable]) -> Variable:
     """Labels if each cell holds one value, and otherwise a variable with parts."""
+    whole = Variable(name, shape, lambda: [part.load() for part in parts])
     if problem := next((part.problem for part in parts if part.problem), ""):
         return replace(whole, problem=f"has a cell that {problem}")
     if len(parts) == whole.size and all(part.size <= 1 and not part.parts for part in parts):
         return replace(whole, is_text=True, note="one value in each cell")
     if len(parts) < whole.size or not all(part.size for part in parts):
         return replace(whole, problem="is a cell or struct array in which some elements are empty")
-    named = (replace(part, name=(*whole.name, str(number))) for number, part in enumerate(parts, 1))
+    named = (replace(part, name=(*name, str(number))) for number, part in enumerate(parts, 1))
     return replace(whole, parts=tuple(named), is_text=any(part.is_text for part in parts))
-
-
-def fetch(item: Any, keys: Keys, expand: Callable, values: Callable) -> Any:
-    item = expand(item)
-    if not keys:
-        return values(item)
-    if keys[0] is None:
-        return [fetch(element, keys[1:], expand, values) for element in item.flat]
-    return fetch(item[keys[0]] if isinstance(item, dict) else item.flat[keys[0]], keys[1:], expand, values)
 
 
 def structs(fields: dict[str, np.ndarray]) -> np.ndarray:
@@ -99,6 +73,8 @@ def structs(fields: dict[str, np.ndarray]) -> np.ndarray:
 
 
 def dense(path: Path, matrix: Any) -> np.ndarray:
+    if isinstance(matrix, np.ndarray):
+        return matrix
     check_size(path, matrix.shape[0] * matrix.shape[1] * matrix.dtype.itemsize)
     # toarray trusts the indices, and check_format skips them if the last column pointer is not positive.
     if (matrix.indptr[1:] < matrix.indptr[:-1]).any():

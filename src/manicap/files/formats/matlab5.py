@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 from scipy.io import loadmat, whosmat
 from scipy.io.matlab import MatlabFunction, MatlabObject, MatlabOpaque
-from scipy.sparse import issparse
 
-from manicap.files.formats.matlab import OBJECT, Keys, dense, fetch, structs, walk
-from manicap.files.guards import check_claim, keep_last, mapped
+from manicap.files.formats.matlab import OBJECT, dense, structs, walk
+from manicap.files.guards import MAX_DEFLATION, check_claim, mapped
 from manicap.files.variable import Variable
 
 # From MathWorks' "MAT-File Format", chapter 1: types of elements, and the bit for complex arrays.
@@ -28,7 +27,6 @@ def scan(path: Path) -> Iterator[Variable]:
     offset = 0
     while offset < len(content):
         end = offset + 8 + len(next(_elements(content[offset:], order))[1])
-        load = partial(_load, path, offset)
         try:
             ((name, shape, kind),) = whosmat(io.BytesIO(header + content[offset:end][: 2**18]))
         except TypeError:  # SciPy cannot list an object, such as a string, but it loads one with its name
@@ -36,11 +34,17 @@ def scan(path: Path) -> Iterator[Variable]:
         if kind == "object":
             yield Variable((name,), problem=OBJECT)
         elif kind in ("cell", "struct", "char", "function"):
-            yield from walk(_parse(path, offset), (name,), _expand, _describe, load)
+            yield from walk(_parse(path, offset), (name,), partial(_expand, path))
         elif not name.startswith("__"):  # that one holds the insides of objects
-            check_claim(math.prod(shape) * (kind not in ("sparse", "logical")), 1032 * (end - offset))
-            yield Variable((name,), shape, partial(load, ()))
+            check_claim(
+                math.prod(shape) * (kind not in ("sparse", "logical")), MAX_DEFLATION * (end - offset)
+            )
+            yield Variable((name,), shape, partial(_load, path, offset))
         offset = end
+
+
+def _load(path: Path, offset: int) -> np.ndarray:
+    return dense(path, _parse(path, offset))
 
 
 def _opened(path: Path) -> tuple[bytes, str, memoryview]:
@@ -49,7 +53,6 @@ def _opened(path: Path) -> tuple[bytes, str, memoryview]:
     return bytes(content[:128]), "<" if content[126:128] == b"IM" else ">", content[128:]
 
 
-@keep_last
 def _parse(path: Path, offset: int) -> Any:
     header, order, content = _opened(path)
     kind, matrix = next(_elements(content[offset:], order))
@@ -88,20 +91,12 @@ def _check(matrix: memoryview, order: str) -> bool:
     return sum(not _check(each, order) for each in inner) == 0 and not flags & _COMPLEX
 
 
-def _expand(item: Any) -> Any:
-    if type(item) is not np.ndarray or not item.dtype.names:
-        return item
-    array = structs({field: item[field] for field in item.dtype.names})
-    return array.flat[0] if array.size == 1 else array
-
-
-def _describe(item: Any) -> Variable:
+def _expand(path: Path, item: Any) -> Any:
     if isinstance(item, MatlabOpaque | MatlabObject | MatlabFunction | None):
         return Variable((), problem=OBJECT)
-    return Variable.of((), item.shape, item.dtype, tuple)
-
-
-def _load(path: Path, offset: int, keys: Keys) -> Any:
-    return fetch(
-        _parse(path, offset), keys, _expand, lambda item: dense(path, item) if issparse(item) else item
+    if item.dtype.names:
+        item = structs({field: item[field] for field in item.dtype.names})
+        return item.flat[0] if item.size == 1 else item
+    return (
+        item if item.dtype == object else Variable.of((), item.shape, item.dtype, lambda: dense(path, item))
     )

@@ -65,7 +65,12 @@ def _variables(path: Path, nwb: Any, request: Request) -> Iterator[Variable]:
             yield replace(variable, axes=_AXES[:1], problem=problem, note="describes the trials")
     if request.only_labels:
         return
-    onsets = _column(path, trials, request.align or "start_time", "--align").astype(float)
+    onsets = _column(path, trials, request.align or "start_time", "--align")
+    if onsets.dtype.kind not in "fiu" or onsets.ndim != 1:
+        raise InputError(
+            f"The column {request.align!r} of {path.name} holds no times. Name another with --align."
+        )
+    onsets = onsets.astype(float)
     bins = _bins(path, _column(path, trials, "stop_time", "") - onsets, len(onsets), request)
     invalid = np.empty((0, 2))
     if nwb.invalid_times is not None:

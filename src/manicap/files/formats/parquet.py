@@ -1,6 +1,5 @@
 """Parquet: a column for each feature, or a column of lists for each layer."""
 
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from manicap.errors import InputError, needs_extra
-from manicap.files.guards import check_size, keep_last
+from manicap.files.guards import check_size
 from manicap.files.request import Request
 from manicap.files.tables.roles import numbered_columns
-from manicap.files.tables.table import ROWS, Table, make_table, variables
+from manicap.files.tables.table import ROWS, table_variables
 from manicap.files.variable import Variable
 
 with needs_extra("parquet"):
@@ -21,17 +20,7 @@ with needs_extra("parquet"):
     import pyarrow.parquet as pq
 
 
-def scan(path: Path, request: Request) -> Iterator[Variable]:
-    yield from _parse(path, request)[0]
-    yield from variables((), partial(_table, path, request))
-
-
-def _table(path: Path, request: Request) -> Table:
-    return _parse(path, request)[1]
-
-
-@keep_last
-def _parse(path: Path, request: Request) -> tuple[list[Variable], Table]:
+def scan(path: Path, request: Request) -> list[Variable]:
     with _opened(path) as file:
         types = dict(zip(file.schema_arrow.names, file.schema_arrow.types, strict=True))
         layers = [_layer(path, file, name) for name, kind in types.items() if _is_layer(kind)]
@@ -43,7 +32,7 @@ def _parse(path: Path, request: Request) -> tuple[list[Variable], Table]:
     frame.index = pd.RangeIndex(len(frame), name="row")
     if layers and not request.features and not numbered_columns(columns):
         request = request._replace(only_labels=True)  # beside whole layers, columns describe the points
-    return layers, make_table(path.name, data.column_names, frame, request)
+    return layers + table_variables(path.name, data.column_names, frame, request)
 
 
 def _layer(path: Path, file: Any, name: str) -> Variable:

@@ -3,19 +3,15 @@
 import pickle
 import zipfile
 from collections.abc import Iterator
-from functools import partial, reduce
 from itertools import islice
-from operator import getitem
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from manicap.data.arrays import as_numbers
 from manicap.errors import InputError, needs_extra
 from manicap.files.guards import check_archive, check_size
 from manicap.files.request import Request
-from manicap.files.variable import Variable
+from manicap.files.variable import Name, Variable
 
 with needs_extra("torch"):
     import torch
@@ -51,29 +47,24 @@ def _open(path: Path) -> Any:
         ) from None
 
 
-def _walk(path: Path, keys: tuple[Any, ...], value: Any) -> Iterator[Variable]:
-    name, load = tuple(map(str, keys)), partial(_load, path, keys)
+def _walk(path: Path, name: Name, value: Any) -> Iterator[Variable]:
     if isinstance(value, torch.Tensor):
         n_bytes = value.numel() * value.element_size()
         # Sparse and expanded tensors are larger than the file.
         check_size(path, n_bytes if n_bytes > path.stat().st_size else 0)
         problem = "holds complex or quantized numbers" if value.is_complex() or value.is_quantized else ""
-        yield Variable(name, tuple(value.shape), load, value.element_size(), problem=problem)
+        yield Variable(
+            name, tuple(value.shape), lambda: as_numbers(value), value.element_size(), problem=problem
+        )
     elif isinstance(value, list | tuple) and all(map(_is_label, value)):
-        yield Variable(name, (len(value),), load, is_text=True)
+        labels = [each.item() if isinstance(each, torch.Tensor) else each for each in value]
+        yield Variable(name, (len(value),), labels.copy, is_text=True)
     elif isinstance(value, dict | list | tuple) and value:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _walk(path, (*keys, key), item)
+            yield from _walk(path, (*name, str(key)), item)
     else:
         yield Variable(name, problem="is no tensor or list of labels")
 
 
 def _is_label(value: Any) -> bool:
     return value.ndim == 0 if isinstance(value, torch.Tensor) else isinstance(value, str | int | float | None)
-
-
-def _load(path: Path, keys: tuple[Any, ...]) -> np.ndarray:
-    value = reduce(getitem, keys, _open(path))
-    if isinstance(value, torch.Tensor):
-        return as_numbers(value)
-    return np.array([item.item() if isinstance(item, torch.Tensor) else item for item in value], object)

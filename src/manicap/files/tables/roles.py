@@ -54,44 +54,37 @@ def sort_columns(
     series = numbered_columns([column.name for column in columns])
     sizes = Counter(series.values())
     longest = max(sizes, key=lambda stem: (sizes[stem], not names_trials(stem)), default="")
-    kinds = [
-        "truth" if each.is_boolean else "whole" if signs.is_whole(each.values) else "fraction"
-        for each in columns
-    ]
-    usual = max(("whole", "fraction", "truth"), key=kinds.count)
+    is_sure = {at for at, stem in series.items() if stem == longest or sizes[stem] > _FEW_COLUMNS}
     named = tuple(pattern for pattern in request.features if pattern != "*")
-    others = [
-        at
-        for at in range(len(columns))
-        if series.get(at) != longest and sizes[series.get(at, "")] <= _FEW_COLUMNS
-    ]
-    counters = {at: columns[at].values for at in others if signs.is_counter(columns[at].values, codes)}
-    left_out, doubtful = {}, []
-    for at in others:
-        name, values, _ = columns[at]
-        if matches(name, named):
-            continue
-        if np.isnan(values).all():
+    kinds, left_out = {}, {}
+    for at, (name, values, is_boolean) in enumerate(columns):
+        kind = "truth" if is_boolean else "whole" if signs.is_whole(values) else "fraction"
+        if at in is_sure or matches(name, named):
+            kinds[at] = kind
+        elif np.isnan(values).all():
             left_out[at] = "empty"
-        elif kinds[at] != "fraction" and (not name or names_trials(name)):
+        elif kind != "fraction" and (not name or names_trials(name)):
             left_out[at] = "describes the trials, by its name" if name else "an index"
-        elif at in counters:
-            left_out[at] = "counts the trials"
-        elif at not in series and signs.is_clock(values, []) and not request.features:
-            left_out[at] = "rises like a clock"
-        elif (
-            (at not in series and 2 * len(series) >= len(columns))
-            or (kinds[at] != usual and values.min() < values.max())
-            or signs.is_design(values, codes)
-            or signs.is_clock(values, [*codes, *counters.values()])
-            or not name
-            or words(name) & (_MEASURED if kinds[at] == "fraction" else _MEASURED | _COUNTED)
-        ):
-            doubtful.append(at)
-    # A mere position says nothing of what a column is, so among fractions whole numbers stand out.
-    for at in (
-        at for at in series if columns[at].name.isdecimal() and (kinds[at], usual) == ("whole", "fraction")
-    ):
-        if len(columns[at].values) >= signs.FEWEST_ROWS and np.ptp(columns[at].values) > 0:
-            doubtful.append(at)
-    return left_out, [] if request.features else doubtful
+        elif signs.is_counter(values, codes) or (signs.is_clock(values, []) and not request.features):
+            left_out[at] = "a counter or a clock"
+        else:
+            kinds[at] = kind
+    usual = [kind for kind, count in Counter(kinds.values()).items() if 2 * count > len(kinds)]
+    spread = signs.usual_spread([columns[at].values for at in kinds])
+    orders = [*codes, *(columns[at].values for at in left_out)]
+
+    def is_doubtful(at: int) -> bool:
+        name, values, _ = columns[at]
+        if at in is_sure and not name.isdecimal():
+            return False
+        is_odd = usual not in ([], [kinds[at]]) and values.min() < values.max()
+        if at in is_sure:  # a mere position says nothing of what a column is
+            is_odd = (is_odd and usual == ["fraction"]) or (signs.dwarfs(values, spread) and values.min() > 0)
+            return bool(is_odd and len(values) >= signs.FEWEST_ROWS)
+        is_odd |= at not in series and (2 * len(series) >= len(kinds) or signs.dwarfs(values, spread))
+        hints = words(name) & (_MEASURED if kinds[at] == "fraction" else _MEASURED | _COUNTED)
+        return bool(
+            is_odd or hints or not name or signs.is_design(values, codes) or signs.is_clock(values, orders)
+        )
+
+    return left_out, [] if request.features else list(filter(is_doubtful, kinds))

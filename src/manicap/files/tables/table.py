@@ -1,9 +1,5 @@
 """A table, split into labels, features and the rest."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
-
 import numpy as np
 import pandas as pd
 
@@ -12,57 +8,13 @@ from manicap.files.request import Request, matches
 from manicap.files.tables.header import column_titles
 from manicap.files.tables.numbers import EXCEL_ERROR, as_number, looks_like_number
 from manicap.files.tables.roles import Column, numbered_columns, sort_columns
-from manicap.files.variable import Name, Variable
+from manicap.files.variable import Variable
 from manicap.wording import abridged
 
 ROWS = "rows"
 
 
-@dataclass(frozen=True)
-class Table:
-    """Rows are indexed as messages should name them.
-
-    Attributes:
-        points: the features, by name.
-        others: every other column by name, with the reason why it is no feature.
-        question: what must be settled or mended before the points are measured.
-    """
-
-    points: pd.DataFrame
-    others: list[tuple[str, pd.Series, str]]
-    question: str
-    is_oriented: bool  # otherwise the points may as well be the columns
-    is_numbered: bool  # the features are a series, such as unit1, unit2, unit3
-
-
-def variables(name: Name, parse: Callable[[], Table]) -> Iterator[Variable]:
-    table = parse()
-    axes = (ROWS, "columns") if table.is_oriented else ()
-    if table.points.size:
-        yield Variable(
-            name,
-            table.points.shape,
-            partial(_points, parse),
-            table.points.dtypes.iloc[0].itemsize,
-            question=table.question,
-            note="" if table.is_numbered else "the table of labels",
-            axes=axes,
-            columns=tuple(table.points.columns),
-        )
-    for index, (title, values, reason) in enumerate(table.others):
-        load = partial(_column, parse, index)
-        yield Variable((*name, title), values.shape, load, is_text=True, note=reason, axes=(ROWS,))
-
-
-def _points(parse: Callable[[], Table]) -> pd.DataFrame:
-    return parse().points
-
-
-def _column(parse: Callable[[], Table], index: int) -> pd.Series:
-    return parse().others[index][1]
-
-
-def make_table(
+def table_variables(
     place: str,
     names: list[str],
     frame: pd.DataFrame,
@@ -70,7 +22,8 @@ def make_table(
     decimal: str = ".",
     *,
     has_header: bool = True,
-) -> Table:
+) -> list[Variable]:
+    """The features as one variable, and each other column as one. Rows are indexed as messages name them."""
     frame = frame.set_axis(range(frame.shape[1]), axis=1)
     kinds = [dtype.kind for dtype in frame.dtypes]
     reasons: dict[int, str] = {}
@@ -114,17 +67,22 @@ def make_table(
         questions.append(_one_feature(place, titles[features[0]]))
     # A header of mere numbers, as pandas gives any matrix, does not say which way the points lie.
     is_oriented = has_header and (bool(labels) or not all(names[at].isdecimal() for at in features))
-    return Table(
-        pd.DataFrame(values, frame.index, [titles[at] for at in features], copy=False),
-        [
-            (titles[at], frame[at].copy(), reasons[at])
-            for at in sorted(reasons)
-            if names[at] or (frame[at].notna() & (frame[at] != "")).any()
-        ],
-        questions[0] if questions else "",
-        is_oriented,
-        any(at in numbered for at in features),
+    points = pd.DataFrame(values, frame.index, [titles[at] for at in features], copy=False)
+    table = Variable(
+        (),
+        points.shape,
+        lambda: points,
+        values.itemsize,
+        question=questions[0] if questions else "",
+        note="" if numbered.keys() & features else "the table of labels",
+        axes=(ROWS, "columns") if is_oriented else (),
+        columns=tuple(points.columns),
     )
+    return [table] * bool(points.size) + [
+        Variable((titles[at],), (len(frame),), frame[at].copy, is_text=True, note=reasons[at], axes=(ROWS,))
+        for at in sorted(reasons)
+        if names[at] or (frame[at].notna() & (frame[at] != "")).any()
+    ]
 
 
 def _matrix(frame: pd.DataFrame, columns: list[int]) -> np.ndarray:

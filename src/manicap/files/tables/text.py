@@ -13,7 +13,8 @@ from manicap.errors import InputError
 from manicap.files.request import Request
 from manicap.files.tables.header import column_titles, find_header, heads_a_list
 from manicap.files.tables.numbers import MISSING_MARKS, decimal_mark
-from manicap.files.tables.table import Table, make_table
+from manicap.files.tables.table import table_variables
+from manicap.files.variable import Variable
 
 _SEPARATORS = "\t;,| "  # in order of preference: commas may be decimal marks, and spaces may be padding
 _SAMPLE_LINES = 40
@@ -22,12 +23,12 @@ _FILLED = re.compile(r'[^\s;,|"]')
 Lines: TypeAlias = Callable[[], Iterable[str]]  # gives them anew at each call, with their ends
 
 
-def parse(place: str, lines: Lines, request: Request, separator: str | None = None) -> Table:
+def parse(place: str, lines: Lines, request: Request, separator: str | None = None) -> list[Variable]:
     """`place` names the file or sheet in messages."""
     # np.savetxt puts "# " before its header.
     sample = [line.rstrip("\n").removeprefix("# ") for _, line in islice(_filled(lines), _SAMPLE_LINES)]
     if not sample:
-        return make_table(place, [], pd.DataFrame(), request)
+        return table_variables(place, [], pd.DataFrame(), request)
     separator = separator or _separator(sample, request)
     rows = [_cells(line, separator) for line in sample] if separator else []
     if not separator or (request.only_labels and 1 in (len(rows), max(map(len, rows)))):
@@ -74,7 +75,7 @@ def parse(place: str, lines: Lines, request: Request, separator: str | None = No
         _check_lengths(place, lines, frame, names, separator)
     else:  # a quoted cell has a line break
         frame.index = pd.RangeIndex(1, len(frame) + 1, name="data row")
-    return make_table(place, names, frame, request, decimal, has_header=header is not None)
+    return table_variables(place, names, frame, request, decimal, has_header=header is not None)
 
 
 def _filled(lines: Lines) -> Iterator[tuple[int, str]]:
@@ -107,7 +108,7 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
 
 
-def _single_column(place: str, lines: Lines, request: Request) -> Table:
+def _single_column(place: str, lines: Lines, request: Request) -> list[Variable]:
     found = dict(_filled(lines))
     numbers, values = list(found), [_cells(line.removeprefix("# "), "\0")[0] for line in found.values()]
     if len(values) == 1:  # all on one line
@@ -115,7 +116,7 @@ def _single_column(place: str, lines: Lines, request: Request) -> Table:
         numbers *= len(values)
     start = int(heads_a_list(values, request))
     frame = pd.DataFrame(values[start:], pd.Index(numbers[start:], name="line"), dtype=object)
-    return make_table(place, values[:start] or ["1"], frame, request, has_header=bool(start))
+    return table_variables(place, values[:start] or ["1"], frame, request, has_header=bool(start))
 
 
 def _check_lengths(place: str, lines: Lines, frame: pd.DataFrame, names: list[str], separator: str) -> None:

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from manicap.errors import InputError
-from manicap.files.labels import as_texts, candidates
+from manicap.files.columns import Columns
+from manicap.files.labels import as_texts, candidates, nearest
 from manicap.files.layers import Recording
 from manicap.files.request import SESSION_WORDS, Request, folded, words
 from manicap.files.variable import Variable
@@ -19,7 +20,11 @@ def with_sessions(variables: list[Variable], request: Request, folder: str) -> l
     wanted = (
         bool(request.sessions) and not request.sessions_by and not any(each.session for each in variables)
     )
-    heads = {each.name[0] for each in variables if each.is_matrix and each.name}
+    layers = {each.name[1:] for each in variables if each.is_matrix}
+    # A session with one unit has a vector where the others have a matrix.
+    heads = {
+        each.name[0] for each in variables if each.name and each.name[1:] in layers and each not in labels
+    }
     if not folder:  # a group or a sheet is a session if it has labels of its own
         heads &= {each.name[0] for each in labels if len(each.name) > 1}
     if wanted and (folder or len(heads) > 1):
@@ -27,7 +32,7 @@ def with_sessions(variables: list[Variable], request: Request, folder: str) -> l
         titles = ["/".join(each.name[1:]) or folder or "data" for each in variables]
         variables = [
             _within(each, each.name[0], spellings.setdefault(folded(title), title))
-            if each.name[0] in heads
+            if each.name and each.name[0] in heads
             else each
             for each, title in zip(variables, titles, strict=True)
         ]
@@ -56,7 +61,38 @@ def _cells(variable: Variable) -> list[Variable]:
     ]
 
 
-def column_of_sessions(recording: Recording, columns: list[Variable], request: Request) -> Variable | None:
+def described(
+    recording: Recording, matrix: Variable, labels: Variable | None, columns: Columns, request: Request
+) -> list[Recording]:
+    """The recording that `matrix` and `labels` made, with its groups, and divided by a column of sessions."""
+    names = request.groups, request.sessions_by
+    groups, sessions = (nearest(columns.place, columns.named.get(name, []), name, matrix) for name in names)
+    if request.groups and not groups:
+        raise InputError(f"{matrix.subject} has no {request.groups!r} to give its groups.")
+    if labels and not sessions:
+        sessions = _column_of_sessions(recording, [*columns.beside(matrix), *columns.beside(labels)], request)
+
+    def read(column: Variable) -> np.ndarray:
+        values = columns.for_each_point(column, matrix, is_labels=False)
+        if len(values) != len(recording.labels):
+            raise InputError(
+                f"{column.subject} has {len(values):,} values for {len(recording.labels):,} points."
+            )
+        return values
+
+    stamps = (stamp for each in (matrix, labels, groups, sessions) if each for stamp in each.stamps)
+    variable = replace(recording.variable, stamps=tuple(dict.fromkeys(stamps)))
+    whole = replace(recording, variable=variable, groups=read(groups) if groups else None)
+    if not sessions:
+        return [whole]
+    values = read(sessions)
+    return [
+        replace(whole, variable=replace(variable, session=name), rows=np.flatnonzero(values == name))
+        for name in dict.fromkeys(filter(None, values))
+    ]
+
+
+def _column_of_sessions(recording: Recording, columns: list[Variable], request: Request) -> Variable | None:
     """Among the `columns` that describe its trials, one that seems to tell sessions apart.
 
     Different animals have different units, so their rows must not be measured together unasked.
@@ -69,7 +105,7 @@ def column_of_sessions(recording: Recording, columns: list[Variable], request: R
             values = as_texts(column.load())
             repeated = Counter(label for label, _ in _repeated(labels, values))
             is_found = max(repeated.values(), default=0) > 1
-        elif recording.variable.columns and column.note in ("text", "as asked") and _is_in_stretches(column):
+        elif recording.variable.columns[1:] and column.axes and _is_in_stretches(column):
             # Whatever its name, it cuts the table into stretches that each repeat the whole experiment.
             values = as_texts(column.load())
             is_found = len(_repeated(labels, values)) == len(set(labels)) * len(set(values))
@@ -95,16 +131,3 @@ def _is_in_stretches(column: Variable) -> bool:
 
     values = column.load()
     return not names_trials(column.name[-1]) and 1 < values.nunique() == values.ne(values.shift()).sum()
-
-
-def split(recording: Recording, sessions: np.ndarray) -> list[Recording]:
-    """A recording for each value of a column."""
-    return [
-        replace(
-            recording,
-            variable=replace(recording.variable, session=name),
-            rows=np.flatnonzero(sessions == name),
-        )
-        for name in dict.fromkeys(sessions)
-        if name
-    ]

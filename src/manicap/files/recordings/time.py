@@ -2,11 +2,13 @@
 
 import math
 import re
-from typing import NamedTuple
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from manicap.errors import InputError
+from manicap.files.labels import candidates
 from manicap.files.request import Request, folded
 from manicap.files.variable import Variable
 
@@ -16,21 +18,41 @@ _JITTER = 0.01  # of a bin: times are often rounded
 
 
 class TimeAxis(NamedTuple):
-    """Attributes:
-    bins: those that lie in the span.
-    windows: by the time of each window's centre, its place among `bins`.
-    width: that of a window, unless the bins are unevenly spaced.
-    """
-
     axis: int
-    bins: slice
-    windows: dict[float, slice]
-    width: float | None
+    bins: slice  # those that the windows use
+    windows: dict[float, slice]  # by the time of each window's centre, its place among `bins`
+    width: float | None  # that of a window, unless the bins are unevenly spaced
     unit: str
 
 
-def is_time(name: str) -> bool:
-    return bool(_TIME.fullmatch(folded(name)))
+def time_options(time: Any, window: Any, stride: Any, span: Any) -> dict[str, Any]:
+    """These options as fields of a Request."""
+    for name, length in {"window": window, "stride": stride}.items():
+        if length is not None and not (isinstance(length, Real) and 0 < float(length) < math.inf):
+            raise InputError(f"The {name} must be a positive number, but it is {length!r}.")
+    if time is False and (window or stride):
+        raise InputError("A time axis that is flattened has no windows. Leave out --time none, or --window.")
+    if span is not None:
+        try:
+            start, stop = span = tuple(map(float, span.split(",") if isinstance(span, str) else span))
+        except (TypeError, ValueError):
+            start = stop = 0
+        if not -math.inf < start < stop < math.inf:
+            raise InputError(f"The span must be a start and a later end, as in -200,500, but it is {span!r}.")
+    options = {"window": window, "stride": stride, "span": span, "flatten": time is False}
+    for each in time if isinstance(time, tuple) else [] if isinstance(time, bool | None) else [time]:
+        if not isinstance(each, str | int):
+            raise InputError(
+                f"time is the name of a vector or the number of an axis, not a {type(each).__name__}."
+            )
+        options["time" if isinstance(each, str) else "time_axis"] = each
+    return options
+
+
+def time_vectors(variables: list[Variable], request: Request) -> list[Variable]:
+    usual = [each for each in variables if each.name and _TIME.fullmatch(folded(each.name[-1]))]
+    named = candidates(variables, request.time) if request.time else usual
+    return [each for each in named if each.is_list and not each.is_text and not each.problem]
 
 
 def time_axis(variable: Variable, axis: int, times: Variable | None, request: Request) -> TimeAxis:

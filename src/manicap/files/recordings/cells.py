@@ -13,9 +13,9 @@ from manicap.data.manifolds import Manifolds
 from manicap.errors import InputError
 from manicap.files.cleaning import Trials, load_trials
 from manicap.files.layers import Recording
-from manicap.files.pooling import Condition, PseudoPopulation, Session
+from manicap.files.recordings.pooling import Condition, PseudoPopulation, Session
+from manicap.files.recordings.time import summed
 from manicap.files.request import Request
-from manicap.files.time import summed
 
 _KEPT_BYTES = 2**29
 
@@ -59,6 +59,8 @@ class Shelf:
         return Shelf, ()  # a cell travels without the values
 
     def trials(self, population: Population, request: Request) -> list[Trials]:
+        for stamp in (stamp for each in population.recordings for stamp in each.variable.stamps):
+            stamp.check()  # what is kept may be mapped from the file
         with self._lock:
             if population not in self._kept:
                 while sum(each.values.nbytes for some in self._kept.values() for each in some) > _KEPT_BYTES:
@@ -67,7 +69,12 @@ class Shelf:
             return self._kept[population]
 
 
-def populations(recordings: list[Recording], request: Request) -> list[Population]:
+def populations(place: str, recordings: list[Recording], request: Request) -> list[Population]:
+    if request.sessions and not any(each.variable.session for each in recordings):
+        raise InputError(
+            f"{place} has no sessions. Give a folder with a file for each, or name the column that tells "
+            "them apart with --sessions-by."
+        )
     if request.sessions != "pooled":
         return [Population([each], [], 0) for each in recordings]
     labellings: dict[tuple[str, str], dict[str | None, np.ndarray]] = {}

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from manicap.errors import InputError
 from manicap.files.layers import Recording
+from manicap.files.recordings.time import time_axis
 from manicap.files.request import Request, folded
-from manicap.files.time import time_axis
 from manicap.files.variable import Variable
 
 Layout = tuple[int, int | None]  # the axis of the points, and that of time

@@ -1,0 +1,1 @@
+"""What recordings from brains need: time, sessions and pseudo-populations."""
