@@ -41,7 +41,8 @@ def demo(
 
     Examples
     --------
-    >>> mc.experiments.demo("demo").plot()  # doctest: +SKIP
+    >>> from manicap.experiments import demo
+    >>> demo("demo").plot()  # doctest: +SKIP
     """
     check_device(device)
     out = Path(out).expanduser()

@@ -83,7 +83,8 @@ def reproduce(
 
     Examples
     --------
-    >>> mc.experiments.reproduce("SM3", words="speech_commands/")  # doctest: +SKIP
+    >>> from manicap.experiments import reproduce
+    >>> reproduce("SM3", words="speech_commands/")  # doctest: +SKIP
     """
     check_device(device)
     names = _chosen(experiments or (_WITH_ANY_MODEL if model else EXPERIMENTS))

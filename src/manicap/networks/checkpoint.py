@@ -20,7 +20,16 @@ _REMEDY = "Copy it again, or delete it: the other checkpoints of its run do not 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A network at one moment of its training. The weights stay on disk until `load`."""
+    """A network at one moment of its training. The weights stay on disk until `load`.
+
+    Examples
+    --------
+    >>> corpus = mc.speech.generate_corpus("answers", words=["yes", "no"], n_voices=6)
+    >>> run = mc.training.train("mlp", corpus, width=0.05, epochs=1, out="run")
+    >>> last = mc.networks.checkpoints("run")[-1]
+    >>> last.network, last.epoch
+    ('mlp', 1.0)
+    """
 
     path: Path
     network: str

@@ -26,7 +26,23 @@ _TRUNK = [*list(_FRAMES)[1:], "fc6", "relu6", "dropout"]
 
 
 class CNN(ClipClassifier):
-    """The default `labels` are one head for the paper's 793 words."""
+    """The default `labels` are one head for the paper's 793 words.
+
+    Parameters
+    ----------
+    labels : dict of str to sequence of str, optional
+        Each head's classes.
+    width : float, default 1
+        The channels and units, as a multiple of the paper's.
+    clip_seconds : float, default 2
+    rng : int or numpy.random.Generator, default 0
+
+    Examples
+    --------
+    >>> network = mc.networks.CNN({"word": ["yes", "no"]}, width=1 / 32).eval()
+    >>> network(np.zeros((3, 32_000)))["word"].shape
+    torch.Size([3, 2])
+    """
 
     def __init__(
         self,

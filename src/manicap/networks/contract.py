@@ -16,6 +16,12 @@ class SpeechNetwork(nn.Module, ABC):
     """A network with its front end. `forward` takes (clips, samples) of 16 kHz audio scaled to ±1.
 
     In eval mode, a clip's activations do not depend on the other clips of its batch.
+
+    Examples
+    --------
+    >>> network = mc.networks.DeepSpeech2(width=1 / 32)
+    >>> network.time_axes["rnn1"], network.frame_times("rnn1", n_samples=640).tolist()
+    (1, [0.0, 20.0, 40.0])
     """
 
     #: The clip length in seconds that the network is built for, or None if it takes any.

@@ -33,6 +33,12 @@ class DeepSpeech2(SpeechNetwork):
 
     For clips padded to one length, pass their true `lengths` in samples. `n_units`, `n_layers` and
     `cell` describe the recurrent layers where they are not the paper's five GRUs of 800 × `width`.
+
+    Examples
+    --------
+    >>> network = mc.networks.DeepSpeech2(width=1 / 32).eval()
+    >>> network(np.zeros((3, 16_000))).shape
+    torch.Size([3, 51, 29])
     """
 
     def __init__(

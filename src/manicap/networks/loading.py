@@ -16,8 +16,22 @@ RUN_FILE = "run.json"
 def load(source: str | Path, *, rng: int | np.random.Generator = 0) -> Any:
     """A network in eval mode.
 
-    `source` is a checkpoint, the folder of a training run (its latest checkpoint), a deepspeech.pytorch v2
-    file, a name in `NETWORKS` (full size, with random weights from `rng`), or a Hugging Face model.
+    Parameters
+    ----------
+    source : str or Path
+        A checkpoint, the folder of a training run (its latest checkpoint), a deepspeech.pytorch v2 file, a
+        Hugging Face model, or a name in `NETWORKS`, which gives that network at full size, untrained.
+    rng : int or numpy.random.Generator, default 0
+        For the weights of an untrained one.
+
+    Returns
+    -------
+    torch.nn.Module
+
+    Examples
+    --------
+    >>> mc.networks.load("mlp").training
+    False
     """
     path = Path(source).expanduser()
     if found := checkpoints(path):
@@ -34,7 +48,21 @@ def load(source: str | Path, *, rng: int | np.random.Generator = 0) -> Any:
 
 
 def checkpoints(source: str | Path) -> list[Checkpoint]:
-    """The checkpoints of a run's folder by epoch, or the one in a file. Empty for any other source."""
+    """The checkpoints of a run's folder by epoch, or the one in a file. Empty for any other source.
+
+    Parameters
+    ----------
+    source : str or Path
+
+    Returns
+    -------
+    list of Checkpoint
+
+    Examples
+    --------
+    >>> mc.networks.checkpoints("facebook/wav2vec2-base-960h")
+    []
+    """
     path = Path(source).expanduser()
     if path.is_file():
         return [Checkpoint.read(path)] if path.suffix.lower() == ".safetensors" else []

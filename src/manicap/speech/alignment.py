@@ -62,8 +62,10 @@ def align(corpus: Corpus, *, phones: bool = False, n_jobs: int | None = None) ->
 
     Examples
     --------
-    >>> corpus = mc.speech.load_corpus("LibriSpeech/")  # doctest: +SKIP
-    >>> mc.speech.align(corpus).utterances[0].words  # doctest: +SKIP
+    >>> take = mc.speech.Utterance("take1", "take1.wav", "ann", 2.0, "hello", [("hello", 0.5, 1.0)])
+    >>> corpus = mc.speech.Corpus("takes", "recordings", (take,))
+    >>> mc.speech.align(corpus) is corpus  # it has its times already
+    True
     """
     if has_times(corpus, phones=phones):
         return corpus

@@ -66,9 +66,27 @@ def generate_corpus(
 ) -> Corpus:
     """Write SPEAKER/NAME.wav files with words.ctm and phones.ctm into `folder`, and load them.
 
-    `words` is a vocabulary, or how many of the paper's words to use. Each voice says `n_utterances` random
-    sequences, by default enough to say every word once. `sentence_length` is their words, or the fewest and
-    the most. A folder that already holds the same corpus is loaded as it is.
+    Parameters
+    ----------
+    folder : str or Path
+        If it already holds the same corpus, that is loaded as it is.
+    words : int or sequence of str, default 20
+        A vocabulary, or how many of the paper's words to use.
+    n_voices : int, default 60
+    n_utterances : int, optional
+        The random sequences that each voice says. By default enough to say every word once.
+    sentence_length : int or (int, int), default 1
+        Their words, or the fewest and the most.
+    rng : int or numpy.random.Generator, default 0
+
+    Returns
+    -------
+    Corpus
+
+    Examples
+    --------
+    >>> mc.speech.generate_corpus("answers", words=["yes", "no"], n_voices=2)
+    Corpus(recordings, 4 utterances, 2 speakers, 4 s)
     """
     folder = Path(folder)
     vocabulary = _vocabulary(words)

@@ -44,18 +44,48 @@ def train(
 ) -> Run:
     """Train one of `manicap.networks.NETWORKS` on a corpus, a text file, or else on generated data.
 
-    Args:
-        task: "word", "speaker" or "multitask" for a classifier; "text" (from speech) or "translation" for
-            a sequence-to-sequence network. By default the first that fits the data.
-        width, activation, cell: the network's size as a multiple of its usual one, and its kind of unit.
-        loss: "cross-entropy" or "squared", for a classifier.
-        recipe: "small", which suits minutes to hours of speech, or "paper". `optimizer` ("adamw",
-            "nesterov", or "sgd" for plain gradient descent) and the next three options override it.
-        held_out: the names or the number of the speakers never trained on.
-        test: other data to take error rates on.
-        noise: a folder of background sounds.
-        out: where checkpoints go. The same call again resumes an interrupted run or returns a finished one.
-        device: "cpu", "cuda" or "cuda:1". By default a GPU if there is one.
+    Parameters
+    ----------
+    network : str
+        Such as "cnn" or "deepspeech2".
+    corpus : str, Path or Corpus, optional
+    task : str, optional
+        "word", "speaker" or "multitask" for a classifier; "text" (from speech) or "translation" for a
+        sequence-to-sequence network. By default the first that fits the data.
+    width : float, default 1
+        The network's size as a multiple of its usual one.
+    activation, cell : str, optional
+        Its kind of unit.
+    loss : {"cross-entropy", "squared"}, optional
+        For a classifier.
+    recipe : {"small", "paper"}, default "small"
+        "small" suits minutes to hours of speech.
+    optimizer, epochs, batch_size, learning_rate : optional
+        These override the recipe. The optimizers are "adamw", "nesterov", and "sgd" for plain descent.
+    clip_seconds : float, optional
+        What a classifier hears. By default 2, or 1 for short isolated words.
+    held_out : int or sequence of str, optional
+        The number or the names of the speakers never trained on.
+    test : str, Path or Corpus, optional
+        Other data to take error rates on.
+    noise, alignments : str or Path, optional
+        A folder of background sounds, and one of word times.
+    out : str or Path, optional
+        Where checkpoints go. The same call again resumes an interrupted run or returns a finished one.
+    rng : int or numpy.random.Generator, default 0
+    device : str, default "auto"
+        "cpu", "cuda" or "cuda:1". By default a GPU if there is one.
+
+    Returns
+    -------
+    Run
+
+    Examples
+    --------
+    >>> corpus = mc.speech.generate_corpus("answers", words=["yes", "no"], n_voices=6)
+    >>> run = mc.training.train("mlp", corpus, width=0.05, epochs=1, out="run")
+    >>> list(run.errors)
+    ['word_error']
     """
     # What the main process generates or aligns, the others then find on disk.
     with Processes(device).main_first():

@@ -36,6 +36,12 @@ class Cost:
     """Counts are for one example, and times for `n_examples`: at `flops`, or measured if that is None.
 
     A multiply-add is two operations. `layers` has the counts by layer.
+
+    Examples
+    --------
+    >>> found = mc.training.cost("mlp", n_layers=3, n_units=10, flops=1e9, n_examples=1e6)
+    >>> found.forward_operations, found.forward_seconds
+    (600, 0.6)
     """
 
     example: str
@@ -85,13 +91,29 @@ def cost(
 ) -> Cost:
     """Count a network's matrix products, convolutions and attention, forward and backward.
 
-    Args:
-        network: anything that `manicap.networks.load` takes, or any module with an `example`.
-        example: the module's arguments for a batch of one.
-        seconds: the length of a clip; by default the network's own, or 2.
-        n_examples, hours: the amount of data to give the time for. By default 1,000 examples.
-        flops: operations a second. By default, the time is measured on this machine's CPU.
-        n_layers, n_units: with "mlp", cost the lecture's S layers of T units on T inputs instead.
+    Parameters
+    ----------
+    network : str, Path or torch.nn.Module
+        Anything that `manicap.networks.load` takes, or any module with an `example`.
+    example : Tensor or sequence of Tensor, optional
+        The module's arguments for a batch of one.
+    seconds : float, optional
+        The length of a clip. By default the network's own, or 2.
+    n_examples, hours : float, optional
+        The amount of data to give the time for. By default 1,000 examples.
+    flops : float, optional
+        Operations a second. By default, the time is measured on this machine's CPU.
+    n_layers, n_units : int, optional
+        With "mlp", cost the lecture's S layers of T units on T inputs instead.
+
+    Returns
+    -------
+    Cost
+
+    Examples
+    --------
+    >>> mc.training.cost("mlp", n_layers=3, n_units=10, flops=1e9).multiply_adds
+    300
     """
     for name, value in {"n_examples": n_examples, "hours": hours, "flops": flops}.items():
         if value is not None and not (isinstance(value, Real) and 0 < value < math.inf):

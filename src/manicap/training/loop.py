@@ -41,6 +41,26 @@ def fit(
 
     The same call again resumes an interrupted run, on any device, or returns a finished one. Under
     `accelerate launch`, the processes share each batch.
+
+    Parameters
+    ----------
+    task : Task
+    recipe : Recipe
+    out : str or Path, optional
+    rng : int or numpy.random.Generator, default 0
+        Decides the order of the examples, and their random changes.
+    device : str, default "auto"
+
+    Returns
+    -------
+    Run
+
+    Examples
+    --------
+    >>> from manicap.training.tasks.recall import Recall
+    >>> task = Recall(mc.networks.load("memory-network"), np.random.default_rng(0))
+    >>> recipe = mc.training.Recipe(epochs=1, batch_size=64, learning_rate=0.04)
+    >>> mc.training.fit(task, recipe, out="run").errors  # doctest: +SKIP
     """
     processes = Processes(device)
     seed = int(as_generator(rng).integers(2**31))

@@ -23,7 +23,14 @@ _WARM_UP = 0.1
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
     """With `anneal`, the rate is divided by it after each epoch. Otherwise it rises to `learning_rate`
-    over the first tenth of the run, and falls in a straight line to zero."""
+    over the first tenth of the run, and falls in a straight line to zero.
+
+    Examples
+    --------
+    >>> recipe = mc.training.Recipe(epochs=3, batch_size=20, learning_rate=0.1, anneal=2)
+    >>> recipe.rate(step=10, steps_per_epoch=10)
+    0.05
+    """
 
     epochs: int
     batch_size: int

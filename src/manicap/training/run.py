@@ -19,7 +19,15 @@ from manicap.study.folder import claimed
 
 @dataclass(frozen=True, repr=False)
 class Run:
-    """A finished run. It can be passed wherever the path of its folder can."""
+    """A finished run. It can be passed wherever the path of its folder can.
+
+    Examples
+    --------
+    >>> corpus = mc.speech.generate_corpus("answers", words=["yes", "no"], n_voices=6)
+    >>> run = mc.training.train("mlp", corpus, width=0.05, epochs=1, out="run")
+    >>> list(run.to_pandas())
+    ['epoch', 'loss', 'word_error']
+    """
 
     folder: Path
     checkpoints: tuple[Checkpoint, ...]

@@ -17,6 +17,11 @@ class Task(ABC):
 
     All randomness must come from the `rng` passed in, or from torch's own, which the loop seeds at each
     step. That is what lets a resumed run end with the same weights.
+
+    Examples
+    --------
+    >>> sorted(mc.training.Task.__abstractmethods__)  # what a task of your own must define
+    ['errors', 'loss']
     """
 
     #: One of `manicap.networks.NETWORKS`, untrained.
