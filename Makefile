@@ -1,14 +1,15 @@
 # Each target first makes the environment that it needs in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+QUICK := tests/cli/test_analyze.py tests/data tests/files tests/report tests/stats tests/study
 
-.PHONY: demo docs test test-wheel check-gpu lint
+.PHONY: demo docs test test-lowest test-wheel check-gpu lint
 
 demo: .venv/installed
 	$(BIN)/manicap demo --out demo
 
 test: .venv/installed
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2 --dist loadfile
 
 # As a user gets it: the wheel without extras, in a fresh environment outside the checkout.
 test-wheel:
@@ -20,6 +21,13 @@ test-wheel:
 	np.savez('a.npz', labels=np.arange(24) % 6, layer=np.random.default_rng(0).normal(size=(24, 40)))"; \
 	env/bin/manicap analyze a.npz --out results; \
 	grep -q "Capacity is" results/report.html
+
+# The quick tests of the base install, on the lowest versions that it accepts.
+test-lowest:
+	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
+	$(PYTHON) -m venv "$$work/env"; \
+	"$$work/env/bin/pip" install --quiet --no-compile --constraint constraints-lowest.txt ".[test]"; \
+	"$$work/env/bin/pytest" -q -n 2 -p no:cacheprovider $(QUICK)
 
 # For a machine with a GPU. PEERS may name a folder with a checkout of fast-neural-geometry.
 check-gpu: .venv/installed
