@@ -63,3 +63,14 @@ def states(model, **one_input):
         batch = {name: torch.as_tensor(value)[None] for name, value in one_input.items()}
         output = model(**batch, output_hidden_states=True)
     return [state[0] for name in output if name.endswith("hidden_states") for state in output[name]]
+
+
+def given_to_analyze(monkeypatch):
+    """A dict that gets, by key, the manifolds that an experiment would measure."""
+    found = {}
+
+    def keep(cells, **_):
+        found.update({cell.key: cell.load() for cell in cells().cells})
+
+    monkeypatch.setattr("manicap.experiments.passes.analyze", keep)
+    return found

@@ -12,11 +12,13 @@ class Sample:
     """At most `n_manifolds` of the labels that are offered `n_points` times, and so many items of each.
 
     It holds `n_points` items a label, however many are offered (reservoir sampling). None sets no limit.
+    With `repeats`, it keeps enough items for so many samples, as far as a label has them.
     """
 
-    def __init__(self, n_manifolds: int | None, n_points: int | None, seed: int) -> None:
+    def __init__(self, n_manifolds: int | None, n_points: int | None, seed: int, *, repeats: int = 1) -> None:
         self._n_manifolds = None if n_manifolds is None else check_count("n_manifolds", n_manifolds, least=2)
         self._n_points = None if n_points is None else check_count("n_points", n_points)
+        self._room = self._n_points and self._n_points * repeats
         self._random = random.Random(seed)
         self._counts: Counter[Hashable] = Counter()
         self._held: dict[Hashable, list[tuple[int, Any]]] = {}
@@ -26,9 +28,9 @@ class Sample:
         self._counts[label] += 1
         self._n_offered += 1
         held = self._held.setdefault(label, [])
-        if self._n_points is None or len(held) < self._n_points:
+        if self._room is None or len(held) < self._room:
             held.append((self._n_offered, item))
-        elif (place := self._random.randrange(self._counts[label])) < self._n_points:
+        elif (place := self._random.randrange(self._counts[label])) < self._room:
             held[place] = (self._n_offered, item)
 
     def chosen(self, what: str) -> list[tuple[Any, Any]]:

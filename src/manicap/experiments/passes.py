@@ -5,10 +5,11 @@ interrupted run then repeats no finished pass, and memory is the same for one ep
 """
 
 import hashlib
+import inspect
 import logging
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -25,12 +26,12 @@ from manicap.data.arrays import Seed, as_generator
 from manicap.data.cells import Cell, Cells
 from manicap.data.devices import check_device
 from manicap.study.analyze import analyze
+from manicap.study.plan import Plan
 from manicap.study.results import Results
 
 logger = logging.getLogger("manicap")
 
 _UNFINISHED = ".activations"
-_NEED_FEATURES = ("n_features", "normalize", "match", "sampled")  # inner products cannot serve these options
 
 
 class Stage(NamedTuple):
@@ -74,7 +75,7 @@ def measure_model(
 ) -> Results:
     """Run each pass through each stage of a model, and give the cells to `analyze` with its `options`."""
     device = check_device(device)
-    keep_features = any(options.get(name) for name in _NEED_FEATURES)
+    keep_features = needs_features(options)
     with ExitStack() as stack:
         if out is None:
             temporary = tempfile.TemporaryDirectory(
@@ -125,6 +126,18 @@ def given_stages(model: nn.Module, untrained: Callable[[], nn.Module] | None, se
         return [Stage(None, lambda: model, weights)]
     logger.info("Epoch 0 is the untrained network, and epoch 1 the network as it was given.")
     return [Stage(0, untrained, lambda: f"{seed} {weights()}"), Stage(1, lambda: model, weights)]
+
+
+def needs_features(options: Mapping[str, Any]) -> bool:
+    """Whether these options of `analyze` need a layer's features, where inner products would not do."""
+    return any(options.get(name) for name in ("n_features", "normalize", "match", "sampled"))
+
+
+def checked_plan(options: Mapping[str, Any]) -> Plan:
+    """What `analyze` will make of these options. It refuses bad ones before a model is loaded or trained."""
+    its_own = inspect.signature(analyze).parameters.keys() - {"rng"}
+    check_device(options.get("device", "auto"))
+    return Plan.checked(options.get("measures"), {n: v for n, v in options.items() if n not in its_own})
 
 
 def as_seed(rng: Seed) -> int:
