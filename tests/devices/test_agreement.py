@@ -10,8 +10,8 @@ from support.study import clusters
 
 import manicap as mc
 from manicap.data import devices
-from manicap.study import running
-from manicap.study.plan import MEASURES
+from manicap.measures import registry
+from manicap.study import executors
 
 
 @pytest.fixture
@@ -19,6 +19,12 @@ def other(device):
     if device == "cpu":
         pytest.skip("the CPU is the reference")
     return device
+
+
+@pytest.fixture(autouse=True)
+def no_falling_back(caplog):
+    yield
+    assert not [record for record in caplog.get_records("call") if "with the CPU" in record.getMessage()]
 
 
 def layer(seed, *, width=50, sizes=(7, 7, 7, 5, 5, 9, 7, 7), spread=1.0):
@@ -82,12 +88,12 @@ def test_tritons_kernel_solves_as_torch_does(card, size):
 
 
 def test_a_constant_cell_leaves_the_others_in_one_stack(other, monkeypatch):
-    sizes, measure = [], MEASURES["total_dimension"]
+    sizes, measure = [], registry.registered()["total_dimension"]
     counted = replace(
         measure,
         function=lambda stack, **options: sizes.append(stack.n_cells) or measure.function(stack, **options),
     )
-    monkeypatch.setitem(MEASURES, "total_dimension", counted)
+    monkeypatch.setitem(registry._registered, "total_dimension", counted)
     layers = {str(seed): mc.Manifolds((seed != 3) * layer(seed)[0], layer(seed)[1]) for seed in range(8)}
     table = mc.analyze(layers, measures="total_dimension", control=False, device=other).to_pandas()
     assert sizes == [7, 1] and table.layer[table.error.notna()].tolist() == ["3"]
@@ -131,7 +137,7 @@ def test_unlike_cells_share_a_stack_and_keep_their_own_results(other, width, mon
     points["dead"], points["nan"] = 0 * points["a"], np.where(points["a"] > 3, np.nan, points["a"])
     points["narrow"] = points["a"][:, :40]
     layers = {name: mc.Manifolds(values, layer(0)[1]) for name, values in points.items()}
-    monkeypatch.setattr(running, "MOST_IN_STACK", 7)
+    monkeypatch.setattr(executors, "MOST_IN_STACK", 7)
     assert_same(mc.analyze(layers, n_draws=40, device=other), mc.analyze(layers, n_draws=40, device="cpu"))
 
 
@@ -152,12 +158,12 @@ def test_samples_of_a_stack_are_resumed_on_the_cpu(other, tmp_path, caplog):
     assert "3 of 3 cells were already measured" in caplog.text
 
 
-@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int16"])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int16", "uint16"])
 def test_tensors_stay_on_their_card(card, dtype):
     import torch
 
     points, labels = layer(0)
-    tensor = torch.tensor(10 * points, device=card).to(getattr(torch, dtype))
+    tensor = torch.tensor(10 * (points - points.min()), device=card).to(getattr(torch, dtype))
     manifolds = mc.Manifolds(tensor, labels)
     assert manifolds.points.data_ptr() == tensor.data_ptr()
     parts = [tensor[labels == label].T for label in range(8)]

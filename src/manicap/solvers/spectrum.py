@@ -7,7 +7,7 @@ from manicap.parallel import split, thread_map
 from manicap.solvers.compiled import has_gpu_form
 from manicap.tensors import Array
 
-_LARGE = 2500
+_LARGE = 3000  # rows, from which the banded route is the faster even on one thread
 _BAND = 48
 _STRIP = 256
 

@@ -1,0 +1,30 @@
+"""Without a card, tensors on the CPU are made as strict as CUDA's, so that the same mistakes fail."""
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def strict_tensors(request, monkeypatch):
+    if "torch-cpu" not in request.node.name:
+        return
+    torch = pytest.importorskip("torch")
+    to_numpy, index = torch.Tensor.numpy, torch.Tensor.__getitem__
+
+    def cpu(tensor):
+        fetched = tensor.clone()
+        fetched.is_fetched = True
+        return fetched
+
+    def numpy(tensor, **options):
+        """NumPy also calls this whenever a tensor and an array meet in arithmetic."""
+        if not getattr(tensor, "is_fetched", False):
+            raise TypeError("can't convert a card's tensor to numpy")
+        return to_numpy(tensor, **options)
+
+    def getitem(tensor, key):
+        if tensor.dtype in (torch.uint16, torch.uint32, torch.uint64):
+            raise NotImplementedError(f"a card cannot index {tensor.dtype}")
+        return index(tensor, key)
+
+    for name, method in {"cpu": cpu, "numpy": numpy, "__getitem__": getitem}.items():
+        monkeypatch.setattr(torch.Tensor, name, method)
