@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.linalg import solve_triangular, vecdot
 
+from manicap.parallel import check_stopping
 from manicap.solvers import decorrelate as host
 from manicap.solvers.decorrelate import BARRIER, MAX_STEPS, MEMORY, Limits
-from manicap.solvers.gpu.replay import replayed
 from manicap.tensors import beside, to_host, too_small_for_card
 
 _STRIDE = 10  # rounds between looks at which cells are done
@@ -17,10 +17,11 @@ def minimise(vectors: Tensor, basis: Tensor, scale: Tensor, limits: Limits, n_jo
     busy = torch.ones(len(basis), dtype=torch.bool, device=basis.device)
     if not too_small_for_card(basis, work * len(basis)):
         search = _Search(vectors, basis, scale, limits)
-        step, busy = replayed(search.step, basis.device), search.busy
+        busy = search.busy
         for _ in range(MAX_STEPS // _STRIDE):
+            check_stopping()
             for _ in range(_STRIDE):
-                step()
+                search.step()
             if not (n_busy := int(busy.sum())) or too_small_for_card(basis, work * n_busy):
                 break
         busy |= search.stationarity > 1e4 * limits.tolerance * search.cost
@@ -34,7 +35,7 @@ def minimise(vectors: Tensor, basis: Tensor, scale: Tensor, limits: Limits, n_jo
 
 
 class _Search:
-    """Its tensors change in place, `basis` among them, so that a round can be replayed."""
+    """Its tensors change in place, `basis` and `busy` among them."""
 
     def __init__(self, vectors: Tensor, basis: Tensor, scale: Tensor, limits: Limits) -> None:
         self.tolerance, self.longest_step = limits
