@@ -165,7 +165,7 @@ def test_tensors_stay_on_their_card(card, dtype):
     points, labels = layer(0)
     tensor = torch.tensor(10 * (points - points.min()), device=card).to(getattr(torch, dtype))
     manifolds = mc.Manifolds(tensor, labels)
-    assert manifolds.points.data_ptr() == tensor.data_ptr()
+    assert (manifolds.points.data_ptr() == tensor.data_ptr()) == (dtype != "uint16")  # which is converted
     parts = [tensor[labels == label].T for label in range(8)]
     for derived in (manifolds.subsample(n_points=5), manifolds.project(9), mc.Manifolds.from_arrays(parts)):
         assert derived.points.device == tensor.device
