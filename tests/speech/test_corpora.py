@@ -55,6 +55,7 @@ def test_times_under_other_names(tmp_path, columns, cells):
     [
         ("start,end", lambda t: f"{t}000,{t}500", "milliseconds or samples.*start_ms"),
         ("start_frame,end_frame", lambda t: f"{t},{t + 1}", "unit of its column 'start_frame' is unclear"),
+        ("start,end", lambda t: f",{t}", "line 2: its start is blank"),
         ("start,onset", lambda t: f"{t},{t + 0.1}", "both 'start' and 'onset'"),
         ("debut,fin", lambda t: f"{t},{t + 0.5}", "same stretch of a.wav, but differ in word, debut, fin"),
     ],

@@ -15,7 +15,7 @@ from manicap.speech.folder import Folder
 from manicap.speech.readers.tables import SUFFIXES, Row, Table, read_table
 from manicap.speech.readers.times import HOW_TO_NAME_UNITS, TimeColumns, find_time_columns
 from manicap.speech.readers.word_folders import as_word
-from manicap.speech.text import plain_name, plain_text
+from manicap.speech.text import plain_label, plain_name, plain_text
 from manicap.wording import abridged
 
 KIND = "manifest"
@@ -90,7 +90,7 @@ class _Spellings:
 
     def of(self, column: str, cell: str) -> str:
         folded = " ".join(unicodedata.normalize("NFKC", cell).casefold().rstrip(".").split())
-        return "" if folded in _NO_VALUE else self._first.setdefault((column, folded), cell)
+        return "" if folded in _NO_VALUE else self._first.setdefault((column, folded), plain_label(cell))
 
     def columns(self, table: Table, row: Row, times: TimeColumns) -> dict[str, str]:
         """The cells that may be labels, by the plain names of their columns."""

@@ -65,6 +65,9 @@ class TimeColumns:
     def stretch(self, row: Row, rate: int, file_seconds: float) -> tuple[float, float]:
         """The row's start and end in seconds. Without times, it is the whole file."""
         start, end, duration = (c and c.seconds(row, rate) for c in (self.start, self.end, self.duration))
+        # Only NeMo's offset may be left out. Another start that is blank beside an end has been lost.
+        if start is None and self.start and self.start.name != "offset" and (end or duration):
+            raise InputError(f"its {self.start.name} is blank")
         start = start or 0.0
         if isinstance(duration, float):
             return start, start + duration
