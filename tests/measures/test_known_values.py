@@ -119,4 +119,6 @@ def test_pairwise_capacity_finds_the_confused_pair():
 
 def test_results_print_as_a_table():
     found = mc.capacity(clusters())
-    assert repr(found).splitlines()[1].split() == ["capacity", f"{found.capacity:.4g}"]
+    low, high = found.interval
+    expected = f"capacity {found.capacity:.4g} (95%: {low:.3g} to {high:.3g})"
+    assert repr(found).splitlines()[1].split() == expected.split()

@@ -93,9 +93,8 @@ def test_cone_projections(for_each_problem, device):
         if not mostly_separable(problem.factor, signs, 1):  # capacity is reported for no others
             return False
         there = placed(targets[None], device)
-        (lengths,) = ConeProjector(problem.factor, signs, there).squared_lengths(
-            np.array([True]), signs, there, 1
-        )
+        projector = ConeProjector(problem.factor, signs, there)
+        (lengths,) = projector.project(np.array([True]), signs, there, 1).lengths
         expected = [cone_length(problem.coordinates, *pair) for pair in zip(signs, targets, strict=True)]
         assert lengths == pytest.approx(expected, rel=2e-3, abs=2e-4)
         return True

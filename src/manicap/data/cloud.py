@@ -9,6 +9,7 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from manicap.data.arrays import relative_step
+from manicap.data.scales import fine_coordinates, has_faint_features, usable_features
 from manicap.errors import InputError
 from manicap.parallel import serial_blas, split, thread_map
 from manicap.solvers.factor import Factor, diagonals
@@ -16,6 +17,10 @@ from manicap.tensors import Array, Device, beside, block_values, on_host, to_dev
 
 MAX_GRAM_POINTS = 20_000
 MOST_ROUNDING = 1e-3  # the largest share of the variance that is ever put down to rounding
+FEWER_POINTS = (
+    "Use fewer points: --n-manifolds 50 --n-points 50, or in Python "
+    "manifolds.subsample(n_manifolds=50, n_points=50)."
+)
 _BLOCK_VALUES = 2**22  # 32 MB of doubles at a time, however wide the layer is
 _MOVED_WHOLE = 2**30  # bytes; more go to the device a block at a time
 
@@ -46,8 +51,9 @@ class Cloud:
 
     def without_points(self, n_jobs: int | None) -> "Cloud":
         """The inner products alone, which serve every measure of wide points that does not `read` them."""
+        self.factor(n_jobs)  # finds the coordinates that only the points can give
         other = copy.copy(self)
-        other.points, other._derived = None, {"gram": self._gram_and_floors(n_jobs)}
+        other.points, other._derived = None, {name: self._derived[name] for name in ("gram", "fine")}
         return other
 
     def moved(self, device: Device) -> "Cloud":
@@ -55,7 +61,8 @@ class Cloud:
         if self.points is not None:
             return Cloud(self.points, device)
         other, (gram, floors) = copy.copy(self), self._derived["gram"]
-        other.device, other._derived = device, {"gram": (to_device(gram, device), floors)}
+        other.device = device
+        other._derived = {"gram": (to_device(gram, device), floors), "fine": self._derived["fine"]}
         return other
 
     @property
@@ -70,7 +77,7 @@ class Cloud:
                     self._derived[name] = compute()
             return self._derived[name]
 
-    def read(self, rows: Any, columns: slice) -> Array:
+    def read(self, rows: Any, columns: Any) -> Array:
         """A copy of part of the points in double precision, in `units`."""
         part = to_device(self.points[:, rows, columns], self.device)
         xp = array_namespace(part)
@@ -104,8 +111,27 @@ class Cloud:
 
     def factor(self, n_jobs: int | None = None) -> Factor:
         """Coordinates (cells, n, rank) with the inner products of `gram`."""
-        wide = self.shape[2] >= self.shape[1] - 1
-        return self.derive("factor", lambda: Factor(*self._gram_and_floors(n_jobs), may_span_all=wide))
+
+        def compute() -> Factor:
+            factor = Factor(*self._gram_and_floors(n_jobs), may_span_all=self.shape[2] >= self.shape[1] - 1)
+            for cell, found in self.derive("fine", lambda: self._fine_coordinates(factor.ranks)).items():
+                factor.replace_cell(cell, *found)
+            return factor
+
+        return self.derive("factor", compute)
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The features' means and variances (cells, N) in `units`, and which of them a readout can use."""
+        _, n_points, n_features = self.shape
+        origin, sums, squares = self.read(slice(0, 1), slice(None)), 0.0, 0.0
+        with np.errstate(invalid="ignore", over="ignore"):
+            for rows in split(n_points, self.block_length(n_features, 2**20)):
+                block = self.read(rows, slice(None)) - origin
+                sums, squares = sums + to_host(block.sum(1)), squares + to_host((block**2).sum(1))
+            shifts = np.divide(sums, n_points)
+            means, variances = to_host(origin)[:, 0] + shifts, np.maximum(squares / n_points - shifts**2, 0)
+        self.check_spread(variances.sum(axis=1))
+        return means, variances, np.array([*map(usable_features, means, variances, self._steps())])
 
     def check_spread(self, variances: np.ndarray) -> None:
         """Name the cause if some cell's total variance is not a positive number."""
@@ -134,6 +160,20 @@ class Cloud:
 
         return self.derive("gram", compute)
 
+    def _fine_coordinates(self, ranks: np.ndarray) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        """By cell, coordinates from the points themselves, where `gram` may have lost some directions."""
+        _, n_points, n_features = self.shape
+        doubtful, found = np.flatnonzero(ranks < min(n_points - 1, n_features)).tolist(), {}
+        if doubtful:
+            (_, variances, usable), steps = self.moments(), self._steps()
+        for cell in doubtful:
+            if has_faint_features(variances[cell], usable[cell]):
+                features = np.flatnonzero(usable[cell])
+                runs = (features[some] for some in split(len(features), max(1024, n_points)))
+                blocks = (center(to_host(self.read(slice(None), run)[cell]))[0] for run in runs)
+                found[cell] = fine_coordinates(blocks, steps[cell])
+        return found
+
     def _normalize(self, products: Array) -> tuple[Array, np.ndarray]:
         variances = diagonals(products).sum(axis=1) / self.shape[1]
         self.check_spread(variances)
@@ -152,14 +192,21 @@ class Cloud:
         Low-rank data would otherwise look separable through that noise. The median keeps a few huge
         features from hiding all the others, and zeros, as after a ReLU, are exact.
         """
-        xp, floors = array_namespace(self.points), np.zeros(self.shape[0])
+        floors = np.zeros(self.shape[0])
+        for cell, (sample, step) in enumerate(zip(self._sample(), self._steps(), strict=True)):
+            if len(values := sample[sample > 0]):
+                n_rounded = self.shape[2] * len(values) / len(sample)
+                floors[cell] = n_rounded * (step * np.median(values) / self.units[cell]) ** 2
+        return floors
+
+    def _steps(self) -> np.ndarray:
+        """For each cell, the relative size of the rounding of its values."""
+        xp, steps = array_namespace(self.points), np.zeros(self.shape[0])
         if xp.isdtype(self.points.dtype, "real floating"):
             for cell, sample in enumerate(self._sample()):
-                if len(values := sample[sample > 0]):
-                    step = max(float(xp.finfo(self.points.dtype).eps), relative_step(values))
-                    n_rounded = self.shape[2] * len(values) / len(sample)
-                    floors[cell] = n_rounded * (step * np.median(values) / self.units[cell]) ** 2
-        return floors
+                found = relative_step(sample[sample > 0]) if sample.any() else 0.0
+                steps[cell] = max(float(xp.finfo(self.points.dtype).eps), found)
+        return steps
 
     def _raise_not_finite(self, cell: int) -> NoReturn:
         for rows in split(self.shape[1], _BLOCK_VALUES // self.shape[2]):
@@ -218,6 +265,5 @@ def check_size(count: int, of_what: str) -> None:
     if count > MAX_GRAM_POINTS:
         raise InputError(
             f"{count:,} {of_what} are more than the {MAX_GRAM_POINTS:,} that this measure takes, since it "
-            "holds all their inner products. Use fewer points: --n-manifolds 50 --n-points 50, or in Python "
-            "manifolds.subsample(n_manifolds=50, n_points=50)."
+            f"holds all their inner products. {FEWER_POINTS}"
         )

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from array_api_compat import array_namespace
 
-from manicap.solvers.triangles import cholesky, invert_triangle, pivoted_cholesky
+from manicap.solvers.triangles import cholesky, invert_triangle, pivoted_cholesky, solve_transposed
 from manicap.tensors import Array, beside, pick, to_host, zeros
 
 # Relative to the mean diagonal. Single-precision arithmetic upstream leaves about 1e-13 behind.
@@ -58,6 +58,15 @@ class Factor(PerCell):
             self.coordinates[hard], self.ranks[hard] = 0, np.minimum(ranks, n - 1)
             self.coordinates[hard, :, : found.shape[2]] = found[..., : n - 1]
 
+    def replace_cell(self, cell: int, coordinates: np.ndarray, pivots: np.ndarray) -> None:
+        """Take a better factorisation of one cell, before anything has been derived from the first."""
+        (n_cells, n, old_rank), rank = self.coordinates.shape, coordinates.shape[1]
+        self.pivots[cell], self.ranks[cell] = pivots, rank
+        widened = zeros((n_cells, n, max(rank, old_rank)), self.coordinates)
+        widened[..., :old_rank], widened[cell] = self.coordinates, 0
+        widened[cell, :, :rank] = beside(coordinates, widened)
+        self.coordinates = widened[..., : self.ranks.max()]
+
     def of_cell(self, cell: int) -> Array:
         """One cell's coordinates (n, rank)."""
         return self.coordinates[cell, :, : self.ranks[cell]]
@@ -78,6 +87,26 @@ class Factor(PerCell):
         columns, cells = np.arange(self.coordinates.shape[2]), np.arange(len(self.ranks))[:, None]
         return np.where(self.used, to_host(self.coordinates[cells, self.pivots[:, columns], columns]) ** 2, 1)
 
+    @cached_property
+    def squared_lengths(self) -> np.ndarray:
+        """(cells, n), of the points."""
+        return diagonals(self.gram).copy()
+
+    @cached_property
+    def is_steep(self) -> np.ndarray:
+        """(cells,): whether some directions are so weak that sums over `gram` lose them."""
+        return self.variances.min(axis=1) < 1e-7
+
+    @cached_property
+    def largest_variances(self) -> np.ndarray:
+        """(cells,): a bound on the largest eigenvalue of `gram`, which is close if that one stands out."""
+        return np.sqrt(_sums_of_squares(self.gram))
+
+    @cached_property
+    def lost_variances(self) -> np.ndarray:
+        """(cells,): how much of the trace of `gram` the coordinates leave out."""
+        return self.squared_lengths.sum(axis=1) - _sums_of_squares(self.coordinates)
+
     def reachable(self, values: Array) -> Array:
         """The nearest F w to each row of `values` (cells, rows, n). The points must be centred."""
         if self.spans_all.all():
@@ -93,10 +122,6 @@ class Factor(PerCell):
         return (
             values[..., : order.shape[1]] if in_order else pick(values.mT, order).mT
         ) @ self._inverse_triangle.mT
-
-    def prepare_readouts(self) -> None:
-        """Work out once what `reachable` and `readout` need, before threads or subsets each would."""
-        self.readout(self.reachable(self.gram[:, :1]))
 
     @cached_property
     def _inverse_triangle(self) -> Array:
@@ -118,8 +143,22 @@ class Factor(PerCell):
         # These vectors hold an identity, and pivoting keeps the rest small, so squaring them is safe.
         return vectors @ invert_triangle(cholesky(products)).mT
 
+    def mixtures(self, vectors: Array) -> Array:
+        """Weights a (cells, rows, n), for which aᵀF is each of `vectors` (cells, rows, rank)."""
+        n_cells, n, rank = self.coordinates.shape
+        triangle = self._padded(pick(self.coordinates, self.pivots[:, :rank]))
+        on_pivots = solve_transposed(triangle, vectors.mT)
+        padded = array_namespace(vectors).concat(
+            [on_pivots, zeros((n_cells, n - rank, vectors.shape[1]), vectors)], axis=1
+        )
+        return pick(padded, np.argsort(self.pivots, axis=1)).mT
+
     def _padded(self, matrices: Array) -> Array:
         return add_to_diagonal(matrices, beside(1.0 - self.used, matrices))
+
+
+def _sums_of_squares(matrices: Array) -> np.ndarray:
+    return to_host(array_namespace(matrices).vecdot(matrices, matrices)).sum(axis=1)
 
 
 def diagonals(matrices: Array) -> np.ndarray:

@@ -22,6 +22,12 @@ def invert_triangle(triangles: Array) -> Array:
 
 
 @has_gpu_form
+def solve_transposed(triangles: Array, columns: Array) -> Array:
+    """X (cells, n, k) with Lᵀ X = `columns`, for lower triangles L."""
+    return lapack.dtrtrs(triangles[0].T, columns[0])[0][None]
+
+
+@has_gpu_form
 def pivoted_cholesky(matrices: Array, tolerances: np.ndarray) -> tuple[Array, np.ndarray, np.ndarray]:
     """Take the largest diagonal entry left, until none is above the tolerance.
 

@@ -29,6 +29,10 @@ def invert_triangle(triangles: Tensor) -> Tensor:
     return inverse
 
 
+def solve_transposed(triangles: Tensor, columns: Tensor) -> Tensor:
+    return torch.linalg.solve_triangular(triangles.mT, columns, upper=True)
+
+
 def pivoted_cholesky(matrices: Tensor, tolerances: np.ndarray) -> tuple[Tensor, np.ndarray, np.ndarray]:
     n_cells, n = matrices.shape[:2]
     if n_cells == 1 and too_small_for_card(matrices, 10 * n**2):
