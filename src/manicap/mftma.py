@@ -31,9 +31,35 @@ _INPUT = "layer_0_Input"
 def manifold_analysis_corr(
     XtotT: Sequence[Any], kappa: float, n_t: int, t_vecs: Sequence[Any] | None = None, n_reps: int = 10
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, int]:
-    """Each manifold's capacity, radius and dimension; the centre correlation; and the centre rank K.
+    """Mean-field capacity, radius and dimension, with the correction for correlated centres.
 
-    `n_reps` has no effect, since the search for the centre subspace has no random start.
+    Parameters
+    ----------
+    XtotT : sequence of arrays of shape (N, M)
+        A manifold each, with a point per column.
+    kappa : float
+        The margin.
+    n_t : int
+        The Gaussian draws for each manifold.
+    t_vecs : sequence of arrays of shape (min(N, M) + 1, n_t), optional
+        The draws, for each manifold.
+    n_reps : int
+        Has no effect, since the search for the centres' subspace has no random start.
+
+    Returns
+    -------
+    capacity, radius, dimension : ndarray of shape (P,)
+    correlation : float
+        That of the centres.
+    K : int
+        The rank of the subspace that was removed.
+
+    Examples
+    --------
+    >>> arrays = np.random.default_rng(0).normal(size=(6, 50, 8))
+    >>> capacity, radius, dimension, correlation, K = mc.mftma.manifold_analysis_corr(arrays, 0, 100)
+    >>> capacity.shape
+    (6,)
     """
     return _analysis(Manifolds.from_arrays(XtotT), kappa, n_t, t_vecs, "auto")
 
@@ -41,7 +67,30 @@ def manifold_analysis_corr(
 def manifold_analysis(
     XtotT: Sequence[Any], kappa: float, n_t: int, t_vecs: Sequence[Any] | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each manifold's capacity, radius and dimension, without the correction for correlated centres."""
+    """Mean-field capacity, radius and dimension, without the correction for correlated centres.
+
+    Parameters
+    ----------
+    XtotT : sequence of arrays of shape (N, M)
+        A manifold each, with a point per column.
+    kappa : float
+        The margin.
+    n_t : int
+        The Gaussian draws for each manifold.
+    t_vecs : sequence of arrays of shape (min(N, M) + 1, n_t), optional
+        The draws, for each manifold.
+
+    Returns
+    -------
+    capacity, radius, dimension : ndarray of shape (P,)
+
+    Examples
+    --------
+    >>> arrays = np.random.default_rng(0).normal(size=(6, 50, 8))
+    >>> capacity, radius, dimension = mc.mftma.manifold_analysis(arrays, 0, 100)
+    >>> radius.shape
+    (6,)
+    """
     return _analysis(Manifolds.from_arrays(XtotT), kappa, n_t, t_vecs, 0)[:3]
 
 
@@ -49,9 +98,31 @@ def manifold_analysis(
 def each_manifold_analysis_D1(
     sD1: Any, kappa: float, n_t: int, eps: float = 1e-8, t_vec: Any = None
 ) -> tuple[float, float, float]:
-    """The capacity, radius and dimension of one manifold (D + 1, M), whose last row is all ones.
+    """The capacity, radius and dimension of one manifold.
 
-    `t_vec` (D + 1, n_t) gives the Gaussian draws. `eps` has no effect.
+    Parameters
+    ----------
+    sD1 : array of shape (D + 1, M)
+        The points about their centre, in lengths of that centre, above a row of ones.
+    kappa : float
+        The margin.
+    n_t : int
+        The number of Gaussian draws.
+    eps : float
+        Has no effect.
+    t_vec : array of shape (D + 1, n_t), optional
+        The draws.
+
+    Returns
+    -------
+    capacity, radius, dimension : float
+
+    Examples
+    --------
+    >>> segment = [[-0.5, 0.5], [1, 1]]
+    >>> capacity, radius, dimension = mc.mftma.each_manifold_analysis_D1(segment, 0, 1000)
+    >>> round(dimension, 1)
+    1.0
     """
     check_margin(kappa, "kappa")
     lifted = as_numbers(sD1).astype(float)
@@ -66,7 +137,28 @@ def each_manifold_analysis_D1(
 
 
 def alldata_dimension_analysis(XtotT: Sequence[Any], perc: float = 0.90) -> tuple[float, int, int]:
-    """The participation ratio, the components that explain `perc` of the variance, and N."""
+    """The dimension of all the points together.
+
+    Parameters
+    ----------
+    XtotT : sequence of arrays of shape (N, M)
+        A manifold each, with a point per column.
+    perc : float
+        The share of the variance to explain.
+
+    Returns
+    -------
+    participation_ratio : float
+    n_components : int
+        The fewest that explain `perc` of the variance.
+    N : int
+
+    Examples
+    --------
+    >>> ratio, n_components, N = mc.mftma.alldata_dimension_analysis([np.eye(4)])
+    >>> round(ratio, 6), n_components, N
+    (3.0, 3, 4)
+    """
     arrays = list(XtotT)
     if len(arrays) == 1:  # labels play no part, but Manifolds needs two
         arrays = np.array_split(as_numbers(arrays[0]), 2, axis=-1)
@@ -79,7 +171,31 @@ def alldata_dimension_analysis(XtotT: Sequence[Any], perc: float = 0.90) -> tupl
 def manifold_simcap_analysis(
     XtotT: Sequence[Any], n_rep: int, seed: int = 0
 ) -> tuple[float, int, float, list[int], list[float]]:
-    """Empirical capacity, P, the critical dimension, some dimensions and the fraction separable at each."""
+    """Empirical capacity, by separating random splits of the manifolds.
+
+    Parameters
+    ----------
+    XtotT : sequence of arrays of shape (N, M)
+        A manifold each, with a point per column.
+    n_rep : int
+        The number of splits.
+    seed : int
+
+    Returns
+    -------
+    capacity : float
+    P : int
+    critical_dimension : float
+    dimensions, fractions : list
+        Numbers of directions, and the share of the splits that each separates.
+
+    Examples
+    --------
+    >>> arrays = np.random.default_rng(0).normal(size=(6, 50, 8))
+    >>> capacity, P, critical, dimensions, fractions = mc.mftma.manifold_simcap_analysis(arrays, 11)
+    >>> capacity == P / critical
+    True
+    """
     manifolds = Manifolds.from_arrays(XtotT)
     found = manicap.empirical_capacity(manifolds, n_dichotomies=n_rep, rng=seed)
     if found.reason:
@@ -91,7 +207,28 @@ def manifold_simcap_analysis(
 def make_manifold_data(
     dataset: Any, sampled_classes: int, examples_per_class: int, max_class: int | None = None, seed: int = 0
 ) -> list["Tensor"]:
-    """A batch of inputs for each of some classes below `max_class`, from (input, label) pairs."""
+    """Sample the inputs of some classes from a dataset.
+
+    Parameters
+    ----------
+    dataset : sequence of (input, label)
+    sampled_classes, examples_per_class : int
+    max_class : int, optional
+        Classes are chosen below this. By default `sampled_classes`.
+    seed : int
+
+    Returns
+    -------
+    list of Tensor
+        A batch for each class, in ascending order.
+
+    Examples
+    --------
+    >>> import torch
+    >>> dataset = [(torch.cos(row * torch.arange(20.0)), row % 3) for row in range(30)]
+    >>> [tuple(batch.shape) for batch in mc.mftma.make_manifold_data(dataset, 2, 5)]
+    [(5, 20), (5, 20)]
+    """
     with needs_extra("torch"):
         import torch
     check_count("sampled_classes", sampled_classes)
@@ -120,7 +257,29 @@ def extractor(
     layer_nums: Collection[int] | None = None,
     layer_types: Collection[str] | None = None,
 ) -> OrderedDict[str, list[np.ndarray]]:
-    """For the input and each leaf module, named as in layer_3_ReLU, its output for each batch of `data`."""
+    """The activations of a model's input and leaf modules.
+
+    Parameters
+    ----------
+    model : torch.nn.Module
+    data : iterable of Tensor
+        A batch for each manifold.
+    layer_nums : collection of int, optional
+    layer_types : collection of str, optional
+        Either chooses the leaf modules, by number or by class name. By default all.
+
+    Returns
+    -------
+    OrderedDict
+        By names such as layer_3_ReLU, an array for each batch.
+
+    Examples
+    --------
+    >>> import torch
+    >>> model = torch.nn.Sequential(torch.nn.Linear(20, 10), torch.nn.ReLU())
+    >>> list(mc.mftma.extractor(model, [torch.ones(5, 20)]))
+    ['layer_0_Input', 'layer_1_Linear', 'layer_2_ReLU']
+    """
     from manicap.capture.hooks import evaluating, watching
 
     modules = _numbered_leaves(model, layer_nums, layer_types)
@@ -154,10 +313,34 @@ def analyze(
     cuda: bool = True,
     seed: int = 0,
 ) -> OrderedDict[str, dict[str, Any]]:
-    """Sample a dataset, and give `manifold_analysis_corr` of each layer.
+    """Sample a dataset, and give `manifold_analysis_corr` of each layer of a model.
 
-    Wide layers are measured exactly and the model runs where it is, so `projection`,
-    `projection_dimension` and `cuda` have no effect; nor has `n_reps`.
+    Parameters
+    ----------
+    model : torch.nn.Module
+    dataset, sampled_classes, examples_per_class, max_class, seed
+        As for `make_manifold_data`.
+    kappa, n_t
+        As for `manifold_analysis_corr`.
+    layer_nums, layer_types
+        As for `extractor`.
+    verbose : bool
+        Whether to print each layer's name.
+    n_reps, projection, projection_dimension, cuda
+        Have no effect. Wide layers are measured exactly, and the model runs where it is.
+
+    Returns
+    -------
+    OrderedDict
+        By layer, a dict of "capacity", "radius", "dimension", "correlation", "K" and "feature dimension".
+
+    Examples
+    --------
+    >>> import torch
+    >>> dataset = [(torch.cos(row * torch.arange(20.0)), row % 3) for row in range(30)]
+    >>> model = torch.nn.Sequential(torch.nn.Tanh())
+    >>> list(mc.mftma.analyze(model, dataset, 3, 5, verbose=False))
+    ['layer_0_Input', 'layer_1_Tanh']
     """
     from manicap.capture.layers import INPUT, named_modules
 

@@ -68,17 +68,16 @@ class Theory:
         variances = self._unbiased[:, None] * to_host(scatter.averaging @ offsets**2)
         each = 1 / (sizes[codes] - 1)
         weighted = offsets * beside(each[:, None], offsets)
-        shared = -np.vecdot(variances, by_shared @ variances, axis=0)
+        shared = -np.sum(variances * (by_shared @ variances), axis=0)
         for rows in scatter.strips():
             products = self._within[rows] * beside(by_shared[codes[rows]], offsets)[:, codes]
             shared += 2 * to_host(xp.sum(weighted[rows] * (products @ weighted), axis=0))
 
         centers, weighted = to_host(centers), to_host(weighted)
         along = self._along * by_spread[codes]
-        spread = 2 * np.vecdot(
-            weighted, along.sum(axis=1)[:, None] * centers[codes] - along @ centers, axis=0
-        )
-        spread -= np.vecdot(variances, _squared_gaps(by_spread, centers), axis=0)
+        pulls = along.sum(axis=1)[:, None] * centers[codes] - along @ centers
+        spread = 2 * np.sum(weighted * pulls, axis=0)
+        spread -= np.sum(variances * _squared_gaps(by_spread, centers), axis=0)
         by_variance = (gain.T - gain).sum(axis=1) / shots - (gain + gain.T).sum(axis=1) * self._mean_shares
         return shared + spread - _squared_gaps(gain, centers).sum(axis=0) - by_variance @ variances
 

@@ -102,7 +102,7 @@ def hold_out(
         for learned, asked in zip(trained, tested, strict=True):
             asked &= ~np.isin(originals, originals[learned])
     splits = Splits(codes, units, trained, tested)
-    for code in np.flatnonzero(~splits.by_manifold(tested).any(axis=0)):
+    for code in np.flatnonzero(~splits.by_manifold(tested).any(axis=0)).tolist():
         raise InputError(_why_untested(labelling, code, len(contents[code][0]), n_examples))
     return splits
 

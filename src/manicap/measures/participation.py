@@ -139,4 +139,4 @@ def _mean(cloud: Cloud) -> Array:
     _, n_points, n_features = cloud.shape
     first = cloud.read(slice(1), slice(None))
     runs = (cloud.read(rows, slice(None)) - first for rows in split(n_points, cloud.block_length(n_features)))
-    return first + sum(run.sum(1) for run in runs)[:, None] / n_points
+    return first + sum(run.sum(1)[:, None] for run in runs) / n_points
