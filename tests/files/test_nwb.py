@@ -37,7 +37,7 @@ def test_spikes_give_the_table_that_their_counts_give(spikes, cli, tmp_path):
     np.savez(tmp_path / "x.npz", word=LABELS, time_ms=np.arange(-150, 400, 100), **areas)
     flags = "--labels word --window 300 --stride 200 --measures total_dimension --format csv"
     expected = cli("analyze", tmp_path / "x.npz", *flags.split())
-    found = cli("analyze", spikes, *flags.split(), *"--align cue --span -200,400 --area region".split())
+    found = cli("analyze", spikes, *f"{flags} --align cue --span -200,400 --area region".split())
     assert found.out == expected.out and len(found.out.splitlines()) > 4, found.err
 
 

@@ -357,3 +357,8 @@ def test_trial_numbers_that_disagree_are_refused(load, tmp_path):
     pd.DataFrame({"word": LABELS})[::-1].to_csv(tmp_path / "trials.csv")
     with pytest.raises(InputError, match="same numbers in another order"):
         load(rates, labels="trials.csv,word")
+
+
+def test_thousands_in_one_column_are_told_by_hundreds_in_another(load):
+    with pytest.raises(InputError, match=r"'1\.043' could be"):
+        load("labels\tx\ty\na\t1.043\t987\nb\t2.500\t640")

@@ -131,7 +131,7 @@ def _bookkeeping(points: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np
         start = points[: signs.FEWEST_ROWS].astype(float)
         rising = np.flatnonzero((np.diff(start, axis=0) == 1).all(axis=0)).tolist()
         among_fractions = bool((start % 1 > 0).any())
-    (names, code), spread = encode_labels(labels), signs.usual_spread(points.T)
+    names, code = encode_labels(labels)
     try:
         # Two labels, 0 and 1, could be matched by a unit that tells them apart perfectly.
         numbers = labels.astype(float) if len(names) > 2 else np.nan
@@ -141,9 +141,8 @@ def _bookkeeping(points: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np
         values = points[:, at].astype(float)
         certain[at] = signs.is_counter(values, [code]) or (values == numbers).all()
         # Responses to a sweep of stimuli rise in stretches too, but do not dwarf the others.
-        if (values[1:] > values[:-1]).all() or (
-            signs.dwarfs(values, spread) and signs.is_clock(values, [code])
-        ):
+        is_clock = signs.is_clock(values, [code]) and signs.dwarfs(values, signs.usual_spread(points.T))
+        if is_clock or (values[1:] > values[:-1]).all():
             doubtful[at] = True
         elif signs.is_whole(values) and among_fractions:
             doubtful[at] = signs.is_design(values, [code])

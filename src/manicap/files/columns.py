@@ -3,6 +3,7 @@
 import logging
 import re
 from collections import defaultdict
+from contextlib import suppress
 from itertools import product
 
 import numpy as np
@@ -70,7 +71,7 @@ def _joined_rows(
     subject: str, ours: list[Variable], theirs: list[Variable], request: Request
 ) -> np.ndarray | None:
     """For each row of responses its row of labels, or -1. None if the rows are to be paired in order."""
-    values = {each: _numbers_as_text(each) for each in (*ours, *theirs)}
+    values = {each: list(map(_as_trial, as_texts(each.load()))) for each in (*ours, *theirs)}
     unique = {each for each in values if _identifies(values[each])}
     pairs = list(product(ours, theirs))
     shared = [(a, b) for a, b in pairs if folded(a.name[-1]) == folded(b.name[-1]) and not _is_index(a)]
@@ -107,10 +108,12 @@ def _joined_rows(
     return np.array([rows.get(trial, -1) for trial in wanted])
 
 
-def _numbers_as_text(column: Variable) -> list[str]:
+def _as_trial(text: str) -> str:
     """One table may have been read as numbers and the other as text, so 007 and 7.0 are both 7."""
-    texts = (text.removesuffix(".0") for text in as_texts(column.load()))
-    return [text.lstrip("0") or "0" if text.isdecimal() else text for text in texts]
+    with suppress(ValueError):
+        if text.isdecimal() or float(text).is_integer():
+            return str(int(text if text.isdecimal() else float(text)))
+    return text
 
 
 def _identifies(values: list[str]) -> bool:

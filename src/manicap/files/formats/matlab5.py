@@ -1,5 +1,6 @@
 """MATLAB files of versions 5 to 7, which SciPy parses, a variable at a time."""
 
+import inspect
 import io
 import math
 import struct
@@ -17,9 +18,14 @@ from manicap.files.formats.matlab import OBJECT, dense, structs, walk
 from manicap.files.guards import MAX_DEFLATION, check_claim, mapped
 from manicap.files.variable import Variable
 
-# From MathWorks' "MAT-File Format", chapter 1: types of elements, and the bit for complex arrays.
-_MATRIX, _COMPRESSED, _COMPLEX = 14, 15, 0x800
+# From MathWorks' "MAT-File Format", chapter 1: the types of elements, and the classes of arrays.
+_MATRIX, _COMPRESSED, _FLOAT_TYPES = 14, 15, (7, 9)
 _DATA_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
+_CELL, _STRUCT, _OBJECT, _SPARSE, _DOUBLE, _SINGLE, _FUNCTION, _OPAQUE = 1, 2, 3, 5, 6, 7, 16, 17
+_COMPLEX = 0x800
+_N_DATA = {_CELL: 3, _STRUCT: 5, _OBJECT: 6, _SPARSE: 6, _FUNCTION: 3, _OPAQUE: 4}  # before any inner arrays
+# From 1.15 on, SciPy wants to be told which of its sparse classes to use.
+_SPARSE_ARRAYS = {"spmatrix": False} if "spmatrix" in inspect.signature(loadmat).parameters else {}
 
 
 def scan(path: Path) -> Iterator[Variable]:
@@ -55,13 +61,13 @@ def _opened(path: Path) -> tuple[bytes, str, memoryview]:
 
 def _parse(path: Path, offset: int) -> Any:
     header, order, content = _opened(path)
-    kind, matrix = next(_elements(content[offset:], order))
-    if kind == _COMPRESSED:
-        kind, matrix = next(_elements(memoryview(zlib.decompress(matrix)), order))
-    # MATLAB stores whole doubles as small integers, and mat_dtype undoes that. It would drop imaginary parts.
-    is_real = _check(matrix, order)
-    file = io.BytesIO(b"".join([header, struct.pack(order + "II", kind, len(matrix)), matrix]))
-    return loadmat(file, mat_dtype=is_real, spmatrix=False).popitem()[1]
+    kind, stored = next(_elements(content[offset:], order))
+    whole = zlib.decompress(stored) if kind == _COMPRESSED else content[offset:][: 8 + len(stored)]
+    arrays = list(_checked(next(_elements(memoryview(whole), order))[1], order))
+    # MATLAB stores whole doubles as small integers. mat_dtype undoes that, but would drop imaginary parts.
+    is_shrunk = any(flags & 0xFF in (_DOUBLE, _SINGLE) and kind not in _FLOAT_TYPES for flags, kind in arrays)
+    restore = is_shrunk and not any(flags & _COMPLEX for flags, _ in arrays)
+    return loadmat(io.BytesIO(header + whole), mat_dtype=restore, **_SPARSE_ARRAYS).popitem()[1]
 
 
 def _elements(data: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
@@ -74,21 +80,20 @@ def _elements(data: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
         data = data[-(-(start + size) // 8) * 8 :]
 
 
-def _check(matrix: memoryview, order: str) -> bool:
-    """Whether a variable is real. Raise if it is damaged, since SciPy crashes on an unexpected type."""
+def _checked(matrix: memoryview, order: str) -> Iterator[tuple[int, int]]:
+    """The flags and stored type of each array within. Raise on damage, which would crash SciPy."""
     if not (elements := list(_elements(matrix, order))):
-        return True
-    (flags, _), inner = (
-        struct.unpack(order + "II", elements[0][1]),
-        [data for kind, data in elements if kind == _MATRIX],
-    )
-    # By class, the elements of data that come before any inner variables.
-    n_data = {1: 3, 2: 5, 3: 6, 5: 6, 16: 3, 17: 4}.get(flags & 0xFF, 4) + bool(flags & _COMPLEX)
+        return
+    flags, _ = struct.unpack(order + "II", elements[0][1])
+    inner = [data for kind, data in elements if kind == _MATRIX]
+    n_data = _N_DATA.get(flags & 0xFF, 4) + bool(flags & _COMPLEX)
     if [kind in _DATA_TYPES for kind, _ in elements] != [True] * n_data + [False] * len(inner):
         raise ValueError("a variable does not hold what its header says")
-    if flags & 0xFF not in (5, 17):  # only sparse matrices and objects have more values than bytes
+    if flags & 0xFF not in (_SPARSE, _OPAQUE):
         check_claim(math.prod(np.frombuffer(elements[1][1], order + "u4").tolist()), len(matrix))
-    return sum(not _check(each, order) for each in inner) == 0 and not flags & _COMPLEX
+    yield flags, elements[-1][0]
+    for each in inner:
+        yield from _checked(each, order)
 
 
 def _expand(path: Path, item: Any) -> Any:

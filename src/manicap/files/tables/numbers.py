@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 from manicap.errors import InputError
@@ -15,7 +15,7 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.
 _MEANT_AS_NUMBER = re.compile(r"\(?[-+]?\d{0,20}([.,' ]\d{3})*[.,]?\d+(e[-+]?\d+)?( ?[-)%]| [a-zμ/]+)?", re.I)
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 EXCEL_ERROR = re.compile(r"#[\w/]+[!?]")  # #DIV/0! and the like, in any language
-_ENOUGH_MARKS = 200
+_MOST_CELLS, _ENOUGH_MARKS = 200_000, 200
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
@@ -40,28 +40,20 @@ def looks_like_number(cell: Any) -> bool:
     return len(text) < 64 and bool(_NUMBER.fullmatch(text) or _MEANT_AS_NUMBER.fullmatch(text))
 
 
-def decimal_mark(place: str, rows: Iterable[list[str]], separator: str) -> str:
+def decimal_mark(place: str, cells: Iterable[str], separator: str) -> str:
     """The mark that most of the first numbers have. 1,234 does not say whether it has one: 0,234 does."""
-    sure: Counter[str] = Counter()
-    unsure: dict[int, str] = {}  # an example from each column
-    whole = set()
-    for row in rows:
-        for column, cell in enumerate(row):
-            if _MAYBE_THOUSANDS.fullmatch(cell):
-                unsure.setdefault(column, cell)
-            elif cell.lstrip("+-").isdecimal():
-                whole.add(column)
-            elif looks_like_number(cell) and (marks := re.findall("[.,]", cell)):
-                sure[marks[-1]] += 1
-        if sure.total() > _ENOUGH_MARKS:
+    marks, unsure, has_hundreds = "", "", False
+    for cell in islice(cells, _MOST_CELLS):
+        if _MAYBE_THOUSANDS.fullmatch(cell):
+            unsure = unsure or cell
+        elif cell.isdecimal():
+            has_hundreds |= len(cell) == 3
+        elif looks_like_number(cell) and len(marks := marks + re.sub("[^.,]", "", cell)[-1:]) > _ENOUGH_MARKS:
             break
-    if sure:
-        return "," if sure[","] > sure["."] else "."
-    for column, cell in unsure.items():
-        # Numbers that were rounded to three places have no whole ones among them.
-        if "," in cell or separator == ";" or column in whole:
-            raise InputError(
-                f"In {place}, {cell!r} could be a fraction or a number of thousands. Pass --decimal "
-                f"'{cell[-4]}' if it is a fraction, or save the file without separators of thousands."
-            )
-    return "."
+    # 1.043 is a plain fraction, unless it stands beside 987 or in a file from where commas are decimal marks.
+    if unsure and not marks and ("," in unsure or separator == ";" or has_hundreds):
+        raise InputError(
+            f"In {place}, {unsure!r} could be a fraction or a number of thousands. Pass --decimal "
+            f"'{unsure[-4]}' if it is a fraction, or save the file without separators of thousands."
+        )
+    return max(".,", key=marks.count)

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from manicap.errors import InputError
-from manicap.files.request import Request
+from manicap.files.request import Request, natural_order
 from manicap.files.tables.header import column_titles, find_header, heads_a_list
 from manicap.files.tables.numbers import MISSING_MARKS, decimal_mark
 from manicap.files.tables.table import table_variables
@@ -19,6 +19,8 @@ from manicap.files.variable import Variable
 _SEPARATORS = "\t;,| "  # in order of preference: commas may be decimal marks, and spaces may be padding
 _SAMPLE_LINES = 40
 _FILLED = re.compile(r'[^\s;,|"]')
+# Before 3.1, pandas gets the last digit wrong unless it is asked not to.
+_EXACT = {"float_precision": "round_trip"} if natural_order(pd.__version__) < natural_order("3.1") else {}
 
 Lines: TypeAlias = Callable[[], Iterable[str]]  # gives them anew at each call, with their ends
 
@@ -63,6 +65,7 @@ def parse(place: str, lines: Lines, request: Request, separator: str | None = No
             na_values={at: MISSING_MARKS for at in range(width) if at not in texts},
             skipinitialspace=True,
             low_memory=False,
+            **_EXACT,
         )
     except pd.errors.ParserError as error:
         cause = str(error).split("C error: ")[-1].strip()
@@ -83,12 +86,11 @@ def _filled(lines: Lines) -> Iterator[tuple[int, str]]:
     return ((number, line) for number, line in enumerate(lines(), 1) if _FILLED.search(line))
 
 
-def _marked(lines: Lines, start: int, separator: str, texts: set[int]) -> Iterator[list[str]]:
-    """The first rows of data, and any later ones that could hold a decimal mark, without their labels."""
-    comma = '"' if separator == "," else ","
-    for index, (_, line) in enumerate(islice(_filled(lines), start, None)):
-        if index < _SAMPLE_LINES or "." in line or comma in line:
-            yield ["" if at in texts else cell for at, cell in enumerate(_cells(line, separator))]
+def _marked(lines: Lines, start: int, separator: str, texts: set[int]) -> Iterator[str]:
+    """The cells, other than labels, of the rows of data that could hold a decimal mark."""
+    for _, line in islice(_filled(lines), start, None):
+        if "." in line or ('"' if separator == "," else ",") in line:
+            yield from (cell for at, cell in enumerate(_cells(line, separator)) if at not in texts)
 
 
 def _separator(sample: list[str], request: Request) -> str | None:
