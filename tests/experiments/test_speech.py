@@ -92,6 +92,14 @@ def test_a_mean_is_over_the_clip_alone(cli, encoder, shared, tmp_path, by):
     assert measured == pytest.approx(participation_ratio(points), rel=1e-3)
 
 
+def test_a_classifiers_own_padding_stays_out_of_a_mean(words):
+    network = CNN(labels={"word": ["a", "b"]}, width=1 / 32, clip_seconds=2.0).eval()
+    table = measure_speech(network, words, layers="cochleagram", reduce="mean", **QUICK).to_pandas()
+    # Each clip of one second fills the middle half of the network's 256 columns.
+    heard = network.features(torch.from_numpy(mc.speech.choose_clips(words).read()))[:, :, 64:192]
+    assert table.participation_ratio[0] == pytest.approx(participation_ratio(heard.mean(2)), rel=1e-3)
+
+
 def test_the_speaker_is_the_group_of_every_other_label(encoder, words, monkeypatch):
     monkeypatch.setattr(
         "manicap.experiments.passes.analyze", lambda cells, **_: [c.load() for c in cells().cells]

@@ -89,7 +89,7 @@ def test_folders_that_would_give_wrong_numbers_are_refused(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"num_hidden_layers": 10**6}, "claims 1,000,000 layers, over the limit of 256"),
+        ({"num_hidden_layers": 10**6}, "claims 1,000,000 layers, over 256"),
         ({"intermediate_size": 10**9}, "weights, over the limit of 10,000,000,000"),
         ({"num_hidden_layers": 0}, "no layers"),
         ({"hidden_size": 96}, "another shape than its config.json says"),

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from manicap.data.arrays import Seed
-from manicap.data.devices import check_device
 from manicap.errors import InputError
-from manicap.experiments.passes import as_seed, measure_model
+from manicap.experiments.passes import as_seed, checked_plan, measure_model
 from manicap.experiments.speech_models import as_items, chosen_layers, open_model
 from manicap.experiments.speech_passes import Reading, plan_passes
 from manicap.networks.contract import SpeechNetwork
@@ -98,7 +97,7 @@ def measure_speech(
     >>> model, corpus = "facebook/wav2vec2-base-960h", "common_voice/en"
     >>> mc.experiments.measure_speech(model, corpus, by="word,accent")  # doctest: +SKIP
     """
-    device = check_device(device)
+    n_repeats = checked_plan({**options, "device": device}).n_repeats  # before anything slow
     if not (isinstance(step_ms, Real) and 0 <= step_ms < float("inf")):
         raise InputError(f"step_ms must be 0 or more milliseconds, but it is {step_ms!r}.")
     seed = as_seed(rng)
@@ -116,12 +115,9 @@ def measure_speech(
     sizes = {"n_manifolds": n_manifolds, "n_points": n_points, "repeat_speakers": repeat_speakers}
     rules: dict[str, Any] = {"window": opened.network.clip_seconds if window is None else window, **sizes}
     # Without another size to sample, each repeat takes n_points clips of each manifold from a larger set.
-    draws_clips = not (options.get("match") or options.get("n_features")) and options.get("repeats") not in (
-        None,
-        1,
-    )
+    draws_clips = n_repeats > 1 and not (options.get("match") or options.get("n_features"))
     if draws_clips:
-        rules["repeats"] = options["repeats"]
+        rules["repeats"] = n_repeats
     readings = []
     for name, given in wanted.items():
         clip_set = given or choose_clips(corpus, name, only=only, rng=seed, n_jobs=n_jobs, **rules)

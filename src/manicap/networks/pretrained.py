@@ -1,17 +1,12 @@
 """Hugging Face encoders of the wav2vec2, HuBERT, WavLM and Whisper families."""
 
-import copy
 import math
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
 from torch import nn
 
 from manicap.errors import InputError, needs_extra
@@ -22,14 +17,15 @@ from manicap.speech.frontends.waveforms import as_waveforms
 with needs_extra("speech"):
     import transformers
 
+    from manicap.capture import hub
+
 _FAMILIES = {
     "wav2vec2": "Wav2Vec2Model",
     "hubert": "HubertModel",
     "wavlm": "WavLMModel",
     "whisper": "WhisperModel",
 }
-_MOST_LAYERS, _MOST_WEIGHTS = 256, 10**10  # Whisper large has 32 + 32 layers, and XLS-R up to 2e9 weights
-_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
+_MOST_WEIGHTS = 10**10  # XLS-R has up to 2e9
 
 
 class PretrainedEncoder(SpeechNetwork):
@@ -56,9 +52,8 @@ class PretrainedEncoder(SpeechNetwork):
         return dict.fromkeys(self._names, 1)
 
     def untrained(self, *, rng: int | np.random.Generator = 0) -> SpeechNetwork:
-        with seeded(rng), _quiet():
-            model = type(self.model)(copy.deepcopy(self.model.config))
-        return _wrap(model, self.extractor)
+        seed = int(np.random.default_rng(rng).integers(2**63))
+        return _wrap(hub.untrained(self.model, seed), self.extractor)
 
     def extra_repr(self) -> str:
         return self.extractor.to_json_string()
@@ -116,29 +111,24 @@ class WhisperEncoder(PretrainedEncoder):
 
 def load_pretrained(name_or_folder: str) -> SpeechNetwork:
     """The encoder of a model on the Hugging Face Hub, or in a folder written by `save_pretrained`."""
-    with _quiet():
-        settings = _read_config(name_or_folder)
-        family = str(settings.get("model_type"))
-        if family not in _FAMILIES:
-            raise InputError(
-                f"{name_or_folder} is a model of type {family!r}, but the types that can be measured by name "
-                f"are {', '.join(_FAMILIES)}. For any other PyTorch model, use manicap.extract."
-            )
-        architecture = getattr(transformers, _FAMILIES[family])
-        try:
-            # Weights that a file lacks are drawn at random, which must not disturb the caller's generator.
-            with seeded(0):
-                _check_size(architecture, settings)
-                model, loading = architecture.from_pretrained(
-                    name_or_folder,
-                    dtype=torch.float32,
-                    output_loading_info=True,
-                    ignore_mismatched_sizes=True,
-                )
-            extractor = _load_extractor(name_or_folder, model.config)
-        # Hub, safetensors and torch errors share no base class.
-        except Exception as error:
-            raise _cannot_load(name_or_folder, error) from error
+    if Path(name_or_folder).is_dir() and not Path(name_or_folder, "config.json").is_file():
+        raise InputError(
+            f"{name_or_folder} holds neither the checkpoints of manicap train nor a Hugging Face config.json."
+        )
+    settings = hub.read_config(name_or_folder)
+    if (family := str(settings.get("model_type"))) not in _FAMILIES:
+        raise InputError(
+            f"{name_or_folder} is a model of type {family!r}, but the types that can be measured by name "
+            f"are {', '.join(_FAMILIES)}. For any other PyTorch model, use manicap.extract."
+        )
+    architecture = getattr(transformers, _FAMILIES[family])
+    # Weights that a file lacks are drawn at random, which must not disturb the caller's generator.
+    with hub.loading(name_or_folder), seeded(0):
+        _check_size(architecture, settings)
+        model, loading = architecture.from_pretrained(
+            name_or_folder, dtype=torch.float32, output_loading_info=True, ignore_mismatched_sizes=True
+        )
+        extractor = _load_extractor(name_or_folder, model.config)
     if misfits := sorted(key for key, *_ in loading["mismatched_keys"]):
         raise InputError(
             f"{len(misfits)} weights of {name_or_folder}, such as {misfits[0]}, have another shape than its "
@@ -164,50 +154,18 @@ def _wrap(model: Any, extractor: Any) -> SpeechNetwork:
     return (WhisperEncoder if model.config.model_type == "whisper" else WaveformEncoder)(model, extractor)
 
 
-def _read_config(name_or_folder: str) -> dict[str, Any]:
-    """As plain JSON: the Auto classes would offer to run code that a model's repository names."""
-    if Path(name_or_folder).is_dir() and not Path(name_or_folder, "config.json").is_file():
-        raise InputError(
-            f"{name_or_folder} holds neither the checkpoints of manicap train nor a Hugging Face config.json."
-        )
-    try:
-        return dict(transformers.PreTrainedConfig.get_config_dict(name_or_folder)[0].items())
-    except (OSError, ValueError, TypeError, AttributeError) as error:
-        if Path(name_or_folder).is_dir():
-            raise InputError(f"The config.json in {name_or_folder} is damaged. Copy it again.") from error
-        if not _HUB_NAME.fullmatch(name_or_folder):
-            raise InputError(
-                f"There is no file or folder {name_or_folder}. Check the model's path."
-            ) from error
-        raise InputError(
-            f"{name_or_folder} is not a checkpoint or a folder here, and could not be downloaded from "
-            "Hugging Face. Check its name, the connection, HF_HUB_OFFLINE and, for a private model, "
-            f"HF_TOKEN. Or give a folder that holds a copy. ({_first_line(error)})"
-        ) from error
-
-
 def _check_size(architecture: Any, settings: dict[str, Any]) -> None:
     """Count the weights that config.json claims, without allocating them."""
-    for name, depth in settings.items():
-        if name.endswith("_layers") and isinstance(depth, int) and depth > _MOST_LAYERS:
-            raise InputError(f"its config.json claims {depth:,} layers, over the limit of {_MOST_LAYERS}.")
     # The masking vector would be allocated even on the meta device.
     config = architecture.config_class.from_dict(settings | {"mask_time_prob": 0.0, "mask_feature_prob": 0.0})
     if config.num_hidden_layers < 1:
-        raise InputError("its config.json gives it no layers.")
+        raise ValueError("its config.json gives it no layers.")
     with torch.device("meta"):
         n_weights = architecture(config).num_parameters()
     if n_weights > _MOST_WEIGHTS:
-        raise InputError(
+        raise ValueError(
             f"its config.json claims {n_weights:,} weights, over the limit of {_MOST_WEIGHTS:,}."
         )
-
-
-def _cannot_load(name_or_folder: str, error: Exception) -> InputError:
-    cause = _first_line(error)
-    if isinstance(error, SafetensorError):
-        cause = f"its weights are cut short or damaged. Copy or download them again. ({cause})"
-    return InputError(f"Cannot load {name_or_folder}: {cause}")
 
 
 def _load_extractor(name_or_folder: str, config: Any) -> Any:
@@ -222,21 +180,3 @@ def _load_extractor(name_or_folder: str, config: Any) -> Any:
         "it has no preprocessor_config.json, which says whether clips are normalised. "
         "Save the model's feature extractor into the folder too."
     )
-
-
-def _first_line(error: Exception) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(":")
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Hold back transformers' report on the heads that we do not load. Downloads keep their progress bars."""
-    library = transformers.utils.logging
-    verbosity = library.get_verbosity()
-    library.set_verbosity_error()
-    hook = library.set_tqdm_hook(lambda factory, args, options: factory(*args, **options | {"disable": True}))
-    try:
-        yield
-    finally:
-        library.set_verbosity(verbosity)
-        library.set_tqdm_hook(hook)
