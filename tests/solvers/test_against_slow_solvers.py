@@ -23,7 +23,7 @@ from manicap.parallel import serial_blas
 from manicap.solvers.anchors import solve_anchors
 from manicap.solvers.cone import ConeProjector
 from manicap.solvers.factor import Factor
-from manicap.solvers.separability import fewest_separating_directions, mostly_separable
+from manicap.solvers.separability import each_separable, fewest_separating_directions, mostly_separable
 from manicap.tensors import to_host
 
 # At the edge of separability, with a direction weaker than the ridge, or with a sum next to 90%.
@@ -105,7 +105,7 @@ def test_cone_projections(for_each_problem, device):
 def test_separability(for_each_problem):
     def check(problem):
         expected = [is_separable(problem.coordinates, row) for row in problem.signs]
-        assert [mostly_separable(problem.factor, row[None], 1)[0] for row in problem.signs] == expected
+        assert each_separable(problem.factor, problem.signs, 1)[0].tolist() == expected
         assert mostly_separable(problem.factor, problem.signs, 1)[0] == (sum(expected) >= 2)
 
     for_each_problem(check)

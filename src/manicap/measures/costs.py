@@ -24,7 +24,7 @@ def total_dimension(size: Size) -> Cost:
 
 def empirical(size: Size) -> Cost:
     seconds, card_bytes = exact(size)
-    return Cost(seconds + size.n_points**2 * min(size.n_points, size.width) / 2e8, card_bytes)
+    return Cost(seconds + size.n_points**2 * min(size.n_points, size.width) / 1e9, card_bytes)
 
 
 def probe(size: Size) -> Cost:

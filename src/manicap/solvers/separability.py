@@ -28,13 +28,23 @@ _TINY = 1e6  # points × features², below which Newton's method costs less than
 
 def mostly_separable(factor: Factor, signs: np.ndarray, n_jobs: int | None) -> np.ndarray:
     """For each cell, whether its centred points separate most of an odd number of `signs` (rows, n)."""
-    xp, n_rows = array_namespace(factor.gram), len(signs)
+    return _prove(factor, signs, len(signs) // 2 + 1, n_jobs).sum(axis=1) > len(signs) // 2
+
+
+def each_separable(factor: Factor, signs: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """(cells, rows): whether each cell's centred points separate each row of `signs` (rows, n)."""
+    return _prove(factor, signs, len(signs), n_jobs)
+
+
+def _prove(factor: Factor, signs: np.ndarray, enough: int, n_jobs: int | None) -> np.ndarray:
+    """Which rows (cells, rows) are proven separable, once all are settled or `enough` have one verdict."""
+    xp = array_namespace(factor.gram)
     # proven[cell, 0, row] says that the row is separable, and proven[cell, 1, row] that it is not.
-    proven = np.zeros((len(factor.ranks), 2, n_rows), dtype=bool)
+    proven = np.zeros((len(factor.ranks), 2, len(signs)), dtype=bool)
     proven[factor.spans_all, 0] = True
 
     def undecided() -> np.ndarray:
-        return proven.sum(axis=2).max(axis=1) <= n_rows // 2
+        return (proven.sum(axis=2).max(axis=1) < enough) & ~proven.any(axis=1).all(axis=1)
 
     def project(values: Array) -> Array:
         return factor.reachable(values) + xp.mean(values, axis=2, keepdims=True)
@@ -54,7 +64,7 @@ def mostly_separable(factor: Factor, signs: np.ndarray, n_jobs: int | None) -> n
                 proven[cell, int(not _by_newton(basis, signs[row], np.zeros(len(basis)))), row] = True
 
     thread_map(decide, np.flatnonzero(undecided()).tolist(), n_jobs)
-    return proven[:, 0].sum(axis=1) > n_rows // 2
+    return proven[:, 0]
 
 
 def is_tiny(n_points: int, n_features: float) -> bool:
