@@ -32,9 +32,9 @@ def main(arguments=None):
     options = parser.parse_args(arguments)
     counts, stimuli = simulate(options.stimuli, options.trials, options.neurons)
 
+    windows = {window: mc.Manifolds(trials, stimuli) for window, trials in counts.items()}
     # The square root evens out the variance of Poisson counts, so that fast neurons do not dominate.
-    windows = {window: mc.Manifolds(np.sqrt(trials), stimuli) for window, trials in counts.items()}
-    results = mc.analyze(windows, out=options.out)
+    results = mc.analyze(windows, normalize="sqrt", out=options.out)
 
     print(results)
     return results

@@ -14,9 +14,13 @@ def test_the_readme(follow):
 
 
 def test_recordings(follow):
-    follow("docs/recordings.md")
-    assert list(saved()["layer"]) == ["V1", "V4", "IT"] and rises(saved()["capacity"])
-    assert list(saved("shuffled")["capacity"]) == pytest.approx([2 / 15] * 3, rel=0.1)
+    names = follow("docs/recordings.md")
+    assert saved().groupby(["layer", "step"])["session"].nunique().tolist() == [5] * 8
+    areas = names["areas"].set_index("step")
+    assert areas.loc[150, "low"] > 1 and areas.loc[150, "p_adjusted"] < 0.05 < areas.loc[-50, "p_adjusted"]
+    assert "windows of 100 ms" in names["paragraph"] and "5 sessions" in names["paragraph"]
+    v1, it = names["pooled"].to_pandas().query("control == 'none'")["capacity"]
+    assert it > v1
 
 
 def test_a_model(follow):
