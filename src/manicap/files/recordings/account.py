@@ -16,6 +16,11 @@ logger = logging.getLogger("manicap")
 def tell_windows_and_pools(populations: list[Population]) -> None:
     for text in dict.fromkeys(_time(each) for each in populations if each.recordings[0].time):
         logger.info("%s", text)
+    alone = {
+        each.recordings[0].variable.name for each in populations if not each.recordings[0].variable.session
+    }
+    if len({name[1:] for name in alone if name[1:]}) < sum(len(name) > 1 for name in alone):
+        logger.info("Some arrays share a name. If they are one area in several sessions, pass --sessions.")
     if pooled := [each for each in populations if each.matched and not each.label_at]:
         logger.info(
             "Pooled: %s.", listed({each.recordings[0].variable: _pooled_size(each) for each in pooled})

@@ -20,11 +20,10 @@ def with_sessions(variables: list[Variable], request: Request, folder: str) -> l
     wanted = (
         bool(request.sessions) and not request.sessions_by and not any(each.session for each in variables)
     )
-    layers = {each.name[1:] for each in variables if each.is_matrix}
+    matrices = [each for each in variables if each.is_matrix and each.name]
     # A session with one unit has a vector where the others have a matrix.
-    heads = {
-        each.name[0] for each in variables if each.name and each.name[1:] in layers and each not in labels
-    }
+    layers = {each.name[1:] for each in matrices} - {()}
+    heads = {each.name[0] for each in (*matrices, *(each for each in variables if each.name[1:] in layers))}
     if not folder:  # a group or a sheet is a session if it has labels of its own
         heads &= {each.name[0] for each in labels if len(each.name) > 1}
     if wanted and (folder or len(heads) > 1):
