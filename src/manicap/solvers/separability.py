@@ -88,7 +88,8 @@ def fewest_separating_directions(
     readouts, searches = Readouts(projections, points), [_Search(row, counts, guess) for row in signs]
     readouts.basis(min(counts[-1], int(guess + guess**0.5)))  # most searches need these; make them at once
     if not is_tiny(len(points), guess):
-        _search_together(searches, readouts, patience=300 + guess / 4)
+        # After about so many steps, Newton's method would have been the cheaper.
+        _search_together(searches, readouts, patience=300 + guess**2 / 1000)
     for search in searches:
         while not search.done:
             search.try_newton(readouts)
