@@ -6,7 +6,7 @@ def test_one_folder_gets_its_report_again(cli, tmp_path):
     (tmp_path / "run" / "report.html").unlink()
     done = cli("report", tmp_path / "run", "--title", "Words <1>")
     assert done.status == 0
-    assert done.out.startswith("- Across layers, capacity rises 3.7×")
+    assert done.out.startswith("- Capacity peaks in block (0.450).")
     assert "<h1>Words &lt;1&gt;</h1>" in (tmp_path / "run" / "report.html").read_text(encoding="utf-8")
 
 
@@ -15,9 +15,12 @@ def test_runs_are_compared_under_names_that_tell_them_apart(cli, tmp_path, monke
     fabricate().save("trained/out")
     fabricate(capacity=[0.12] * 4).save("untrained/out")
     done = cli("report", "trained/out", "untrained/out/results.csv", "--figures", "pdf")
-    assert "in trained/out (0.450) is higher than in untrained/out (0.120)" in done.out
+    assert "higher in trained/out (0.450) than in untrained/out (0.120;" in done.out
     written = sorted(path.name for path in tmp_path.glob("*.*"))
-    assert written == ["comparison-layers.pdf", "comparison-theory.pdf", "comparison.html"]
+    assert written == [
+        *(f"comparison-{kind}.pdf" for kind in ("confusion", "layers", "theory")),
+        "comparison.html",
+    ]
     assert all(name in done.err for name in written)
 
 

@@ -12,7 +12,7 @@ from support.fabricated_results import DEEP, SHAPES, fabricate
 
 from manicap import InputError, Results
 from manicap.report import charts, plot
-from manicap.report.chart import STAND_IN, short_names
+from manicap.report.chart import COLORS, INCOMPLETE, short_names
 
 
 @pytest.fixture(autouse=True)
@@ -25,65 +25,115 @@ def series(chart, panel=0):
     return {each.name: each for each in chart.panels[panel].series}
 
 
-@pytest.mark.parametrize("n_layers", [4, 40], ids=["bars", "band"])
-def test_an_interval_stops_where_its_measure_does(n_layers):
-    def edit(row):
-        row.update(radius=1.0, radius_se=0.5, probe_accuracy=0.9, probe_accuracy_se=0.1)
-
-    results = fabricate(DEEP[:n_layers], edit=edit, settings={"repeats": 3}, labels="ab")
-    t = stats.t.ppf(0.975, 2)
-    figure = results.plot(measures="radius,probe_accuracy", control=False)
-    for axes, ends in zip(figure.axes, [(0, 1 + 0.5 * t), (0.9 - 0.1 * t, 1)], strict=True):
-        heights = np.concatenate([path.vertices[:, 1] for path in axes.collections[0].get_paths()])
-        assert (heights.min(), heights.max()) == pytest.approx(ends)
-
-
-def test_manifolds_find_their_cell_in_any_order_of_rows():
-    results = fabricate(labellings=("word", "speaker"), steps=(0, 1), labels="abc")
-    mixed = results.per_manifold.sample(frac=1, random_state=0)
-    (chart,) = charts(Results(results.to_pandas(), per_manifold=mixed), manifolds="speaker", step=1)
-    rows = mixed.query("manifolds == 'speaker' and step == 1 and control == 'none'")
-    errors = rows.groupby("layer")["radius"].sem()[["input", "conv", "block", "head"]]
-    np.testing.assert_allclose(series(chart, 1)["speaker"].interval, errors * stats.t.ppf(0.975, 2))
-
-
 def test_the_default_figure_draws_the_table():
     results = fabricate(capacity=[0.1, 0.2, 0.4, 0.3])
     settings = dict(mpl.rcParams)
     axes = results.plot().axes
-    assert [each.get_title("left") for each in axes] == [
-        "Capacity",
-        "Radius",
-        "Dimension",
-        "Centre correlation",
-    ]
+    titles = [each.get_title("left") for each in axes]
+    assert titles == ["Capacity", "Pair radius", "Pair dimension", "Pair utility"]
     assert [label.get_text() for label in axes[0].get_xticklabels()] == ["input", "conv", "block", "head"]
     lines = {line.get_label(): list(line.get_ydata()) for line in axes[0].lines}
     assert lines["True labels"] == [0.1, 0.2, 0.4, 0.3]
-    assert lines["Shuffled labels"] == lines["Floor, 2/M"] == [0.1] * 4
+    assert lines["Shuffled labels"] == lines["Floor"] == [0.1] * 4
     assert {name for name in settings if settings[name] != mpl.rcParams[name]} <= {"backend"}
 
 
-def test_intervals_agree_with_scipy():
-    results = fabricate()
-    (chart,) = charts(results)
+@pytest.mark.parametrize("n_layers", [4, 40], ids=["bars", "band"])
+def test_what_is_drawn_is_the_interval_and_not_the_standard_error(n_layers):
+    results = fabricate(DEEP[:n_layers], edit=lambda row: row.update(capacity_se=5.0), labels="ab")
+    (axes,) = results.plot(measures="capacity", control=False).axes
+    heights = np.concatenate([path.vertices[:, 1] for path in axes.collections[0].get_paths()])
     table = results.to_pandas().query("control == 'none'")
-    low, high = stats.norm.interval(0.95, scale=table["capacity_se"])
-    np.testing.assert_allclose(series(chart)["True labels"].interval, high)
-    radii = results.per_manifold.query("control == 'none' and layer == 'conv'")["radius"]
-    low, high = stats.ttest_1samp(radii, 0).confidence_interval()
-    assert series(chart, 1)["True labels"].interval[1] == pytest.approx((high - low) / 2)
-    (repeated,) = charts(SHAPES["repeats"]())
-    np.testing.assert_allclose(series(repeated, 1)["True labels"].interval, 0.01 * stats.t.ppf(0.975, 4))
+    assert set(heights) == {*table["capacity_low"], *table["capacity_high"]}
 
 
-def test_mean_field_capacity_stands_in_only_where_cells_are_not_separable():
+def test_observations_give_a_mean_and_a_band_for_each_model():
+    values = [0.20, 0.30, 0.23, 0.36, 0.26, 0.33, 0.4, 0.5, 0.4, 0.6, 0.4, 0.7]
+    results = fabricate([None], model=("small", "large"), seed=range(3), epochs=(0, 1), capacity=values)
+    small = series(charts(results)[0])["small (3 seeds)"]
+    np.testing.assert_allclose(small.y, [0.23, 0.33])
+    assert (small.bands, small.whiskers) == ([(0, 2)], [])
+    assert small.high[0] == pytest.approx(
+        0.23 * np.exp(stats.t.ppf(0.975, 2) * stats.sem(values[:6:2]) / 0.23)
+    )
+    assert list(series(charts(results, seed=1, model="large", control=False)[0])["True labels"].y) == [
+        0.4,
+        0.6,
+    ]
+
+
+def test_an_area_of_one_session_has_no_band_and_areas_are_not_joined():
+    results = fabricate(["V1", "CA1"], steps=(0, 1, 2), session=range(3))
+    table = results.to_pandas()
+    results = results.select((table["layer"] == "V1") | (table["session"] == 0))
+    lines = series(charts(results, "steps")[0])
+    assert lines["V1 (3 sessions)"].bands == [(0, 3)]
+    assert lines["CA1 (1 session)"].bands == lines["CA1 (1 session)"].whiskers == []
+    assert {each.look.line_width for each in charts(results)[0].panels[1].series} == {0}
+
+
+def test_permutations_give_a_band_under_capacity_alone():
+    def edit(row):
+        row.update(null_low=0.09, null_high=0.11)
+
+    (chart,) = charts(fabricate([None], steps=range(3), edit=edit))
+    band = series(chart)["95% of permuted labels"]
+    assert (list(band.low), list(band.high), band.bands) == ([0.09] * 3, [0.11] * 3, [(0, 3)])
+    assert band.name not in series(chart, 1)
+
+
+def test_an_incomplete_mean_is_hollow_in_its_own_measure():
+    def edit(row):
+        row["incomplete"] = "capacity: 3 of 5 repeats" if row["layer"] == "conv" else None
+
+    results = fabricate(steps=(0, 1), edit=edit)
+    (chart,) = charts(results)
+    assert list(series(chart)["True labels"].hollow) == [False, True, False, False]
+    assert not series(chart, 1)["True labels"].hollow.any()
+    assert chart.legend[-1].name == INCOMPLETE
+    assert charts(results, "heatmap")[0].panels[0].marked.all(axis=1).tolist() == [False, True, False, False]
+
+
+def test_mean_field_capacity_never_stands_in():
     (chart,) = charts(SHAPES["trouble"]())
-    line = series(chart)["True labels"]
-    np.testing.assert_allclose(line.y, [0.12, np.nan, 0.4496, 0.95 * 0.3035], atol=1e-4)
-    assert list(line.stand_in) == [False, False, False, True]
-    assert STAND_IN in [entry.name for entry in chart.legend]
-    assert charts(SHAPES["never separable"]())[0].panels[0].title == "Mean-field capacity"
+    np.testing.assert_allclose(series(chart)["True labels"].y, [0.12, np.nan, 0.4496, np.nan], atol=1e-4)
+    assert "Capacity" not in [panel.title for panel in charts(SHAPES["never separable"]())[0].panels]
+
+
+def test_manifolds_of_unequal_size_have_no_floor():
+    results = fabricate()
+    results.per_manifold.loc[0, "n_points"] = 5
+    np.testing.assert_array_equal(series(charts(results)[0])["Floor"].y, [np.nan, 0.1, 0.1, 0.1])
+
+
+def test_confused_categories_stand_together():
+    results = fabricate([None], labels="aXbYcZ", capacity=[0.2])
+    pairs = results.per_pair
+    pairs.loc[(pairs["label"] == "a") & (pairs["other_label"] == "c"), "pair_capacity"] = np.nan
+    results.tables["per_pair"] = pairs[(pairs["label"] != "a") | (pairs["other_label"] != "Z")]
+    (chart,) = charts(results, "confusion")
+    heat, place = chart.panels[0], chart.panels[0].x.names.index
+    assert {"".join(sorted(heat.x.names[:3])), "".join(sorted(heat.x.names[3:]))} == {"abc", "XYZ"}
+    assert abs(place("a") - place("c")) == 1
+    assert sorted(map(tuple, np.argwhere(heat.marked))) == sorted(
+        [(place("a"), place("c")), (place("c"), place("a"))]
+    )
+    assert np.isnan(heat.values[place("a"), place("Z")])
+    assert heat.values[place("Y"), place("b")] == heat.values[place("b"), place("Y")] == pytest.approx(0.8)
+    assert "Blank pairs were not sampled" in chart.caption
+
+
+def test_a_run_keeps_its_colour_and_runs_share_a_scale():
+    runs = {
+        "strong": fabricate(steps=(0, 1, 2)),
+        "weak": fabricate(steps=(0, 1, 2), capacity=[0.11, 0.12, 0.11] * 4),
+    }
+    colours = [
+        {name: series(charts(runs, kind)[0])[name].color for name in runs} for kind in ("layers", "theory")
+    ]
+    assert colours[0] == colours[1] == {"strong": COLORS[0], "weak": COLORS[1]}
+    strong, weak = (chart.panels[0] for chart in charts(runs, "heatmap"))
+    assert strong.limits == weak.limits == (0.11, strong.values.max())
 
 
 def test_a_figure_names_the_step_and_epoch_that_it_shows():
@@ -94,7 +144,7 @@ def test_a_figure_names_the_step_and_epoch_that_it_shows():
     assert charts(results, "steps")[0].title == "At epoch 8"
     (chosen,) = charts(results, step=100, epoch=1, control=False)
     expected = results.to_pandas().query("step == 100 and epoch == 1 and control == 'none'")["capacity"]
-    assert list(series(chosen)) == ["True labels", "Floor, 2/M"]
+    assert list(series(chosen)) == ["True labels", "Floor"]
     np.testing.assert_array_equal(series(chosen)["True labels"].y, expected)
 
 
@@ -124,17 +174,17 @@ def test_runs_share_layer_names_where_they_can_and_depth_otherwise():
     assert list(series(chart)["some"].x) == [1, 3]
     word, speaker = charts(SHAPES["other layers"]())
     assert (word.title, speaker.title) == ("word", "speaker")
-    np.testing.assert_allclose(series(word)["cnn (epoch 5)"].x, [0, 1 / 3, 2 / 3, 1])
-    np.testing.assert_allclose(series(word)["wav2vec2 (step 1)"].x, np.linspace(0, 1, 7))
+    np.testing.assert_allclose(series(word)["cnn (at epoch 5)"].x, [0, 1 / 3, 2 / 3, 1])
+    np.testing.assert_allclose(series(word)["wav2vec2 (at step 1)"].x, np.linspace(0, 1, 7))
 
 
 def test_theory_is_set_against_the_most_direct_measurement():
     agreement, fractions = charts(fabricate(empirical=True), "theory")
-    exact = series(agreement)["Exact"]
+    exact = series(agreement)["True labels"]
     np.testing.assert_allclose(exact.x, 1.01 * exact.y)
-    assert "Mean-field capacity differs from the empirical one by a median of 5.9%" in agreement.caption
+    assert "Mean-field capacity lies within 5.9% of empirical capacity" in agreement.caption
     assert list(series(fractions)["conv"].y) == [0, 0.25, 0.5, 0.75, 1]
-    assert charts(fabricate(), "theory")[0].panels[0].x.title == "Exact capacity"
+    assert charts(fabricate(), "theory")[0].panels[0].x.title == "Capacity"
 
 
 @pytest.mark.parametrize(
@@ -145,6 +195,8 @@ def test_theory_is_set_against_the_most_direct_measurement():
         ("one layer's steps", None),
         ("trouble in time", "heatmap"),
         ("epochs", "epochs"),
+        ("sessions", "steps"),
+        ("same layers", "confusion"),
         ("other layers", None),
     ],
 )
@@ -172,6 +224,7 @@ def test_names_stay_text_and_fonts_stay_editable():
         ({"kind": "epochs"}, "needs several epochs"),
         ({"measures": ["probe_accuracy"]}, "They have: capacity, "),
         ({"layer": "fc"}, "no layer 'fc'. They have: 'input', 'conv'"),
+        ({"colour": "red"}, "It must be manifolds, layer"),
         ({"step": 3}, "no step 3. They have: none"),
     ],
 )

@@ -5,13 +5,11 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from support.fabricated_results import SHAPES, fabricate
 
 import manicap as mc
-from manicap.report import write_report
-from manicap.report.tables import plain
+from manicap.measures.declaration import Description, Value
+from manicap.report import tables, write_report
 
 
 def page_data(path):
@@ -20,23 +18,21 @@ def page_data(path):
 
 
 SECTIONS = {
-    "steps": "layers heatmap steps theory further",
-    "one layer's steps": "steps theory further",
-    "epochs": "layers epochs theory further",
-    "steps and epochs": "layers heatmap steps epochs theory further",
-    "trouble in time": "layers heatmap steps theory further",
+    "steps": "lead layers steps heatmap confusion estimate-0 theory further",
+    "one layer's steps": "lead steps confusion estimate-0 theory further",
+    "steps and epochs": "lead layers steps epochs heatmap confusion estimate-0 theory further",
+    "a sweep": "lead key-2 confusion estimate-0 theory further",
     "all failed": "",
-    "never separable": "layers further",
-    "capacity alone": "layers",
-    "dimension alone": "layers heatmap steps",
-    "other layers": "layers heatmap steps epochs theory further",
+    "never separable": "lead layers confusion estimate-0 further",
+    "capacity alone": "lead layers",
+    "dimension alone": "lead layers steps heatmap",
 }
 
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_each_shape_of_study_gets_the_sections_that_fit_it(shape, tmp_path):
-    data = page_data(write_report(SHAPES[shape](), tmp_path))
-    assert list(data["sections"]) == SECTIONS.get(shape, "layers theory further").split()
+    sections = list(page_data(write_report(SHAPES[shape](), tmp_path))["charts"])
+    assert sections == SECTIONS[shape].split() if shape in SECTIONS else sections[:2] == ["lead", "layers"]
 
 
 def test_a_real_study(tmp_path):
@@ -44,28 +40,45 @@ def test_a_real_study(tmp_path):
     labels = np.repeat(np.arange(10) + 2**60, 6)
     centers, noise = rng.normal(size=(10, 80)).repeat(6, axis=0), rng.normal(size=(60, 80))
     layers = {"noisy": 0.3 * centers + noise, "clean": 3 * centers + noise, "narrow": noise[:, :8]}
-    mc.analyze(
-        {name: mc.Manifolds(points, labels) for name, points in layers.items()}, out=tmp_path, n_draws=50
-    )
+    mc.analyze({name: mc.Manifolds(points, labels) for name, points in layers.items()}, out=tmp_path)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert re.search(r"capacity rises [\d.]+×, from [\d.]+ in noisy to [\d.]+ in clean", page)
+    assert re.search(r"Capacity is higher in clean \([\d.]+\) than in noisy", page)
+    assert "from pair dimension ×" in page
     assert "In 1 of 3 layers (narrow), the manifolds are not separable" in page
-    assert page_data(tmp_path / "report.html")["manifolds"]["columns"][0]["values"][1] == str(2**60 + 1)
+    columns = page_data(tmp_path / "report.html")["tables"]["table-per_manifold"]["columns"]
+    assert columns[1]["texts"][1] == str(2**60 + 1)
 
 
-def test_a_large_study_gives_a_page_of_modest_size(tmp_path):
-    layers, labels = [f"rnn{index}" for index in range(12)], [f"word{index}" for index in range(50)]
-    path = write_report(fabricate(layers, steps=range(100), labels=labels), tmp_path / "large.html")
-    assert len(page_data(path)["manifolds"]["cells"]) == 1200
-    assert path.stat().st_size - write_report(fabricate(), tmp_path).stat().st_size < 3e6
+def test_an_unknown_measure_and_its_table_appear(tmp_path):
+    value = Value("spikiness", "Spikiness", meaning="How spiky the manifolds are.", role="score")
+    rows = [{"layer": name, "control": "none", "spikiness": 1.0 + len(name)} for name in ("a", "bb")]
+    splits = [{"layer": "bb", "control": "none", "split": "animate", "capacity": 0.5}]
+    results = mc.Results(rows, measures=[Description("spiky", 1, (value,))], tables={"per_split": splits})
+    path = write_report(results, tmp_path)
+    data = page_data(path)
+    assert data["charts"]["layers"][0]["panels"][0]["series"][0]["y"] == [2, 3]
+    assert [column["title"] for column in data["tables"]["table-per_split"]["columns"]] == [
+        "split",
+        "capacity",
+    ]
+    assert "how spiky the manifolds are." in path.read_text(encoding="utf-8")
+
+
+def test_a_long_table_keeps_the_rows_around_the_best_cell(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "_MOST_ROWS", 20)
+    table = page_data(write_report(fabricate(steps=range(3)), tmp_path))["tables"]["table-per_manifold"]
+    assert table["opening"].items() <= {"layer": "block", "step": 1}.items()
+    assert len(table["columns"][0]["codes"]) == 18
+    assert "3 of 12 conditions. per_manifold.csv has all" in table["note"]
 
 
 def test_writing_a_page_imports_no_plotting_library(tmp_path):
     script = (
         "import sys, manicap as mc;"
-        "mc.Results([{'control': 'none', 'capacity': 1.0}]).report(sys.argv[1]);"
+        "mc.Results.load(sys.argv[1]).report(sys.argv[1]);"
         "print({'matplotlib', 'plotly.graph_objs', 'numba'} & set(sys.modules))"
     )
+    fabricate().save(tmp_path)
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True) == "set()\n"
 
 
@@ -77,15 +90,7 @@ def test_a_path_that_cannot_be_written(tmp_path):
 
 def test_a_notebook_shows_findings_and_the_table_with_names_as_text():
     html = fabricate(["<script>", "</pre><b>"])._repr_html_()
-    assert "Across layers, capacity rises" in html
+    assert "Capacity is higher in" in html
     assert html.count("&lt;/pre&gt;&lt;b&gt;") >= 2
     assert "<script" not in html
     assert "<b>" not in html
-
-
-@given(st.floats(min_value=1e-12, max_value=1e12))
-def test_numbers_keep_five_digits(value):
-    assert plain([value, -value, 0.0, np.nan, np.inf]) == [
-        *(pytest.approx(signed, rel=5.1e-5) for signed in (value, -value)),
-        *(0, None, None),
-    ]

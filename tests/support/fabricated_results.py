@@ -1,12 +1,18 @@
 """Results of any shape, made from a formula instead of being measured."""
 
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
+import pandas as pd
 
+from manicap.data.keys import key_names
+from manicap.measures.declaration import Description
+from manicap.measures.registry import registered
+from manicap.stats.replicates import N_FOLDS, SOURCES, Replicates
 from manicap.study.results import Results
 
 FLOOR = 0.1
+SIZES = ("n_manifolds", "n_points", "n_features", "lower_bound")
 
 
 def hill(depth, time, training):
@@ -21,78 +27,122 @@ def fabricate(
     steps=(None,),
     epochs=(None,),
     capacity=hill,
+    noise=0.01,
     control=True,
-    labels=tuple(f"word{index}" for index in range(12)),
+    labels=tuple(f"word{index}" for index in range(6)),
     empirical=False,
+    pairs=True,
     edit=None,
     settings=None,
-    seed=0,
+    **keys,
 ):
-    """`capacity` is a value per layer or a function like `hill`. `edit(row)` may change or drop columns."""
-    rng = np.random.default_rng(seed)
-    table, per_manifold, curves = [], [], []
-    controls = ["none", "shuffled"][: 1 + control]
-    for labelling, epoch, layer, step, kind in product(labellings, epochs, layers, steps, controls):
-        if kind == "shuffled":
-            value = FLOOR
-        elif callable(capacity):
-            value = capacity(_along(layer, layers, 1), _along(step, steps, 0.5), _along(epoch, epochs, 1))
-            value = FLOOR + (value - FLOOR) / (1 + labellings.index(labelling))
+    """`capacity` is a function like `hill`, or a value for each cell in turn.
+
+    Every value has the relative standard deviation `noise`, or no replicates if that is None. `keys` gives
+    the values of further keys. `edit(row)` may change or drop columns.
+    """
+    rng = np.random.default_rng(0)
+    table, tables = [], {"per_manifold": [], "per_pair": [], "curves": []}
+    cells = product(labellings, *keys.values(), epochs, layers, steps)
+    for place, (labelling, *own, epoch, layer, step) in enumerate(cells):
+        if callable(capacity):
+            true = capacity(_along(layer, layers, 1), _along(step, steps, 0.5), _along(epoch, epochs, 1))
+            true = FLOOR + (true - FLOOR) / (1 + labellings.index(labelling))
         else:
-            value = capacity[layers.index(layer)]
-        keys = {"manifolds": labelling, "layer": layer, "step": step, "epoch": epoch, "control": kind}
-        radius, dimension = 0.9 * value**-0.25, 2.5 * value**-0.75
-        row = keys | {
-            "n_manifolds": len(labels),
-            "n_points": 20 * len(labels),
-            "n_features": 768,
-            "lower_bound": FLOOR,
-            "capacity": value,
-            "capacity_se": 0.01 * value,
-            "separable": True,
-            "meanfield_capacity": 0.95 * value,
-            "meanfield_capacity_se": 0.005 * value,
-            "radius": radius,
-            "dimension": dimension,
-            "center_correlation": 0.03 / value,
-            "participation_ratio": 200 * value,
-            "explained_variance_dimension": int(500 * value),
-        }
-        if empirical:
-            row |= {"empirical_capacity": 1.01 * value, "empirical_capacity_se": 0.015 * value}
-            curves += [
-                keys
-                | {"dimension": round(len(labels) / value * (1 + shift / 20)), "separable_fraction": part}
-                for shift, part in [(-4, 0.0), (-1, 0.25), (0, 0.5), (1, 0.75), (4, 1.0)]
-            ]
-        if edit:
-            edit(row)
-        table.append(row)
-        if row.get("radius"):
-            per_manifold += [
-                keys
-                | {"label": label, "n_points": 20}
-                | {"capacity": value / size, "radius": radius * size, "dimension": dimension * size}
-                for label, size in zip(labels, rng.uniform(0.93, 1.07, len(labels)).tolist(), strict=True)
-            ]
-    return Results(table, per_manifold=per_manifold, curves=curves, settings=settings)
+            true = capacity[place]
+        for kind, value in [("none", true), ("shuffled", FLOOR)][: 1 + control]:
+            key = {"manifolds": labelling, "layer": layer, "step": step, "epoch": epoch}
+            key |= dict(zip(keys, own, strict=True)) | {"control": kind}
+            row = key | dict(zip(SIZES, (len(labels), 20 * len(labels), 768, FLOOR), strict=True))
+            row |= _values(value) | ({"empirical_capacity": 1.01 * value} if empirical else {})
+            if edit:
+                edit(row)
+            table.append(row)
+            if row.get("radius"):
+                tables["per_manifold"] += [
+                    key
+                    | {
+                        "label": label,
+                        "n_points": 20,
+                        "capacity": value / size,
+                        "radius": row["radius"] * size,
+                    }
+                    for label, size in zip(labels, rng.uniform(0.93, 1.07, len(labels)).tolist(), strict=True)
+                ]
+            if pairs and kind == "none" and row.get("pair_capacity"):
+                # Labels at even places are alike, and so are those at odd ones.
+                tables["per_pair"] += [
+                    key
+                    | {"label": one, "other_label": other, "pair_capacity": value * (1 + 3 * ((i + j) % 2))}
+                    for (i, one), (j, other) in combinations(enumerate(labels), 2)
+                ]
+            if empirical:
+                tables["curves"] += [
+                    key
+                    | {"dimension": round(len(labels) / value * (1 + shift / 20)), "separable_fraction": part}
+                    for shift, part in [(-4, 0.0), (-1, 0.25), (0, 0.5), (1, 0.75), (4, 1.0)]
+                ]
+
+    frame = pd.DataFrame(table, dtype=object)
+    measures = [
+        Description(measure.name, measure.version, values)
+        for measure in registered().values()
+        if (values := tuple(value for value in measure.values if value.column in frame))
+    ]
+    arrays = {}
+    for value in (value for measure in measures for value in measure.values):
+        if value.may_have_interval and noise is not None:
+            replicates = _replicates(len(frame), noise)
+            ends = replicates.interval(frame[value.column].to_numpy(float, na_value=np.nan))
+            frame[f"{value.column}_low"], frame[f"{value.column}_high"] = ends
+            arrays[f"replicates/{value.column}"] = replicates.pack()
+    settings = {"sampled": ["points"]} | (settings or {})
+    tables = {name: rows for name, rows in tables.items() if rows}
+    return Results(
+        frame, keys=key_names([keys]), tables=tables, arrays=arrays, measures=measures, settings=settings
+    )
+
+
+def _values(capacity):
+    radius, dimension, utility = 0.9 * capacity**-0.25, 2.5 * capacity**-0.75, 0.8
+    return {
+        "capacity": capacity,
+        "separable": True,
+        "pair_capacity": utility * (1 + radius**-2) / dimension,
+        "pair_radius": radius,
+        "pair_dimension": dimension,
+        "pair_utility": utility,
+        "meanfield_capacity": 0.95 * capacity,
+        "radius": 1.1 * radius,
+        "dimension": 1.2 * dimension,
+        "center_correlation": 0.03 / capacity,
+        "participation_ratio": 200 * capacity,
+        "explained_variance_dimension": int(500 * capacity),
+    }
+
+
+def _replicates(n_rows, noise):
+    """Noise that no two cells share."""
+    freedom = np.zeros((n_rows, len(SOURCES)))
+    return Replicates(np.zeros((*freedom.shape, N_FOLDS)), freedom, np.full(n_rows, noise**2))
+
+
+def _measured(row):
+    return list(row)[list(row).index(SIZES[-1]) + 1 :]
 
 
 def make_inseparable(row):
-    row.update(capacity=None, capacity_se=None, separable=False)
+    row.update(capacity=None, separable=False)
 
 
 def make_failed(row, message="Every point is the same."):
-    for name in list(row)[8:]:
-        del row[name]
-    row["error"] = message
+    row.update(dict.fromkeys(_measured(row)), error=message)
 
 
-def keep_only(*measures):
+def keep_only(*columns):
     def edit(row):
-        for name in list(row)[9:]:
-            if name.removesuffix("_se") not in measures:
-                del row[name]
+        for name in set(_measured(row)) - set(columns):
+            del row[name]
 
     return edit
 
@@ -108,8 +158,12 @@ def _mixed(row):
         make_inseparable(row)
 
 
-def _repeated(row):
-    row.update(n_repeats=5, radius_se=0.01, dimension_se=0.1, center_correlation_se=0.004)
+def _scattered(row):
+    """Observations that differ a little, and a layer that only the first of them has."""
+    number = row.get("seed", row.get("session"))
+    row["capacity"] *= 1 + 0.01 * number * (row["control"] == "none")
+    if row["layer"] == "head" and number:
+        make_failed(row)
 
 
 DEEP = ["input"] + [
@@ -133,9 +187,14 @@ SHAPES = {
     "all failed": lambda: fabricate(edit=make_failed),
     "never separable": lambda: fabricate(edit=make_inseparable),
     "no control": lambda: fabricate(control=False),
+    "no replicates": lambda: fabricate(noise=None),
     "capacity alone": lambda: fabricate(edit=keep_only("capacity", "separable")),
     "dimension alone": lambda: fabricate(edit=keep_only("participation_ratio"), steps=range(3)),
-    "repeats": lambda: fabricate(edit=_repeated, settings={"repeats": 5}),
+    "seeds": lambda: fabricate(epochs=(0, 1, 2), seed=range(4), model=("small", "large"), edit=_scattered),
+    "sessions": lambda: fabricate(
+        steps=range(-100, 201, 100), session=range(4), edit=_scattered, settings=MS
+    ),
+    "a sweep": lambda: fabricate([None], width=(16, 32, 64), capacity=[0.2, 0.3, 0.4]),
     "same layers": lambda: {
         "trained": fabricate(),
         "untrained": fabricate(capacity=[0.12, 0.13, 0.13, 0.12]),

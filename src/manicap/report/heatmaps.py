@@ -1,57 +1,58 @@
-"""Charts of the measures over layers and time."""
+"""Charts of the measured values over layers and time."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from manicap.measures.declaration import Value
 from manicap.report.chart import Axis, Chart, HeatMap
-from manicap.report.curves import readings, step_axis
-from manicap.report.groups import TITLES, Group
+from manicap.report.curves import key_axis
+from manicap.report.view import LABELLING, View, numbers, split
 
 
-def heat_map_charts(groups: list[Group], measures: Sequence[str], *, every_epoch: bool) -> list[Chart]:
-    """A chart for each group and epoch, or its first and last. A group's epochs share their colour scales."""
+def heat_map_charts(view: View, values: Sequence[Value], *, every_epoch: bool) -> list[Chart]:
+    """A chart for each group and epoch, or for its first and last. A labelling has one colour scale."""
     charts = []
-    for group in groups:
+    for group in view.groups():
         timed = group.cells[group.cells["step"].notna()]
         if timed["layer"].nunique() < 2 or timed["step"].nunique() < 2:
             continue
-        values = {measure: readings(timed, measure)[0] for measure in measures}
-        limits = {
-            measure: (float(np.nanmin(column)), float(np.nanmax(column)))
-            for measure, column in values.items()
-            if np.isfinite(column).any()
-        }
-        caption = "Colours mean the same at every epoch." * group.varies("epoch")
-        epochs = list(timed.groupby("epoch", dropna=False))
-        for epoch, cells in epochs if every_epoch else epochs[:: max(len(epochs) - 1, 1)]:
-            title = " · ".join(filter(None, [group.name, group.level("epoch", epoch)]))
-            steps = np.unique(timed["step"])
-            panels = [_heat_map(group, cells, steps, measure, limits[measure]) for measure in limits]
-            charts.append(Chart(title, panels, caption, featured=cells is epochs[-1][1]))
+        # Labellings differ in their floors. Runs that each have their own are still meant to be compared.
+        scaled = view.cells[view.cells["step"].notna()]
+        if len(view.groups()) > len(split(view.cells, view.own_keys)):
+            scaled = scaled[scaled[LABELLING].isin(timed[LABELLING].head(1))]
+        caption = "Colours mean the same in every run and epoch." * (
+            len(split(scaled, ["epoch", *view.own_keys])) > 1
+        )
+        epochs = split(timed.sort_values("epoch", kind="stable"), ["epoch"])
+        for cells in epochs if every_epoch else epochs[:: max(len(epochs) - 1, 1)]:
+            title = " · ".join(filter(None, [group.name, view.place(cells.iloc[0], ["epoch"])]))
+            panels = [
+                _heat_map(view, cells, np.unique(numbers(timed, "step")), value, scaled[value.column])
+                for value in values
+                if timed[value.column].notna().any()
+            ]
+            charts.append(Chart(title, panels, caption, featured=cells is epochs[-1]))
     return charts
 
 
-def _heat_map(
-    group: Group, cells: pd.DataFrame, steps: np.ndarray, measure: str, limits: tuple[float, float]
-) -> HeatMap:
-    values, _, stand_in = readings(cells, measure)
-    layers, own_steps = cells["layer"].to_numpy(), cells["step"].to_numpy()
-    names = list(dict.fromkeys(layers))
-    grid = np.full((len(names), len(steps)), np.nan)
-    marks = np.zeros(grid.shape, dtype=bool)
+def _heat_map(view: View, cells: pd.DataFrame, steps: np.ndarray, value: Value, scaled: pd.Series) -> HeatMap:
+    names = cells["layer"].fillna("").unique().tolist()
+    cells = cells.sort_values("step", kind="stable")
+    layers, own_steps = cells["layer"].fillna("").to_numpy(), numbers(cells, "step")
+    heights, incomplete = numbers(cells, value.column), view.is_incomplete(cells, value)
+    grid, measured_at = np.full((2, len(names), len(steps)), np.nan)
+    marked = np.zeros(grid.shape, dtype=bool)
     for row, name in enumerate(names):
         (places,) = np.nonzero(layers == name)
         own = own_steps[places]
         # A layer with a lower frame rate fills the columns around each of its frames.
         nearest = np.searchsorted((own[1:] + own[:-1]) / 2, steps)
         reach = 0.5001 * np.median(np.diff(own)) if len(own) > 1 else 0
-        grid[row] = np.where(np.abs(own[nearest] - steps) <= reach, values[places[nearest]], np.nan)
-        marks[row, np.searchsorted(steps, own)] = stand_in[places]
-    title = TITLES[measure]
-    if stand_in.any() and np.array_equal(stand_in, np.isfinite(values)):
-        title, marks = f"{TITLES['meanfield_capacity']} (not separable)", np.zeros_like(marks)
-    return HeatMap(
-        title, step_axis(group), Axis("", names), steps, grid, limits, marks if marks.any() else None
-    )
+        grid[row] = np.where(np.abs(own[nearest] - steps) <= reach, heights[places[nearest]], np.nan)
+        measured_at[row] = own[nearest]
+        marked[row, np.searchsorted(steps, own)] = incomplete[places]
+    limits = float(scaled.min()), float(scaled.max())
+    x, y = key_axis(view, "step"), Axis("", names, every_name=len(names) <= 20)
+    return HeatMap(value.title, x, y, steps, grid, limits, marked, measured_at=measured_at)

@@ -4,61 +4,73 @@ from dataclasses import is_dataclass
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jinja2
+import numpy as np
 
 import manicap
 from manicap.disk import write_atomically
-from manicap.report import tables
-from manicap.report.chart import BAR_WIDTH, STAND_IN, VIRIDIS, Chart
-from manicap.report.figures import build, default_kind, fitting_kinds, main_measures, measured
-from manicap.report.groups import CELL_KEYS, Group, Runs, gather, named_runs
+from manicap.report.runs import Runs
+from manicap.report.sections import sections
 from manicap.report.sentences import describe, findings
-from manicap.report.wording import listed
+from manicap.report.tables import settings_table
+from manicap.report.view import LABELLING, View, varying
+from manicap.report.wording import listed, plural, span
 from manicap.study.folder import REPORT
 from manicap.study.results import Results
 
-_HEADINGS = {
-    "layers": "By layer",
-    "heatmap": "Layers and time",
-    "steps": "Over time",
-    "epochs": "Over training",
-    "theory": "Theory against measurement",
-}
-
-
-class _Section(NamedTuple):
-    id: str
-    heading: str
-    charts: list[Chart]
-
 
 def write_report(runs: Runs, path: str | Path, *, title: str | None = None) -> Path:
-    """Write the report of one run, or of a dict of runs by name. A `path` without .html is a folder."""
-    named, groups = named_runs(runs), gather(runs)
+    """Write the report: one HTML file that works offline.
+
+    Parameters
+    ----------
+    runs : Results or dict of Results
+        Several runs are compared, under their names.
+    path : str or Path
+        An .html file, or a folder for report.html.
+    title : str, optional
+
+    Returns
+    -------
+    Path
+        The file.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> results = mc.analyze(mc.synthetic.gaussian(5, 8, 60), measures="capacity")
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     mc.report.write_report(results, folder).name
+    'report.html'
+    """
+    view = View(runs)
     path = Path(path).expanduser()
     if path.suffix.lower() not in (".html", ".htm"):
         path /= REPORT
-    sections = _sections(groups)
+    found = describe(view)
+    lead, summary, *rest = parts = sections(view, found)
+    paragraph, _, references = view.results.methods().partition("\n\n")
     page = _template("page.html").render(
-        title=title or _title(named),
-        scope=_scope(groups),
-        findings=describe(groups),
-        sections=sections,
-        repeats=max(group.repeats for group in groups),
-        runs=list(named),
-        settings=tables.settings_table(named),
+        title=title or _title(view.runs),
+        scope=_scope(view),
+        lead=lead,
+        summary=summary,
+        findings=found,
+        sections=rest,
+        drawn={entry.role for part in parts for chart in part.charts for entry in chart.legend},
+        has_conditions=len(varying(view.cells, view.keys)) > 1,
+        methods=paragraph,
+        references=references.splitlines(),
+        runs=list(view.runs),
+        settings=settings_table(view.runs),
         version=manicap.__version__,
         # The file alone: plotly's Python side takes longer to import than the whole page takes to write.
         plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8"),
         data={
-            "sections": {section.id: section.charts for section in sections},
-            "manifolds": tables.manifold_table(groups),
-            "cells": tables.cell_table(named),
-            "colorScale": VIRIDIS,
-            "standIn": STAND_IN,
-            "barWidth": BAR_WIDTH,
+            "charts": {part.id: part.charts for part in parts if part.charts},
+            "tables": {part.id: part.table for part in parts if part.table},
         },
     )
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -67,7 +79,22 @@ def write_report(runs: Runs, path: str | Path, *, title: str | None = None) -> P
 
 
 def summary_html(results: Results) -> str:
-    """The findings and the main table, without scripts, for a notebook."""
+    """The findings and the main table, without scripts, as a notebook shows them.
+
+    Parameters
+    ----------
+    results : Results
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> results = mc.analyze(mc.synthetic.gaussian(5, 8, 60), measures="capacity")
+    >>> "Capacity is" in mc.report.summary_html(results)
+    True
+    """
     return _template("summary.html").render(findings=findings(results), table=results.summary(width=130))
 
 
@@ -85,35 +112,29 @@ def _template(name: str) -> jinja2.Template:
 
 
 def _to_json(value: Any) -> Any:
-    return vars(value) if is_dataclass(value) else tables.plain(value)
-
-
-def _sections(groups: list[Group]) -> list[_Section]:
-    main = main_measures(groups)
-    sections = [_Section(kind, _HEADINGS[kind], build(groups, kind, main)) for kind in fitting_kinds(groups)]
-    if sections[0].id == "layers" and all(len(group.layers) == 1 for group in groups):
-        sections[0] = sections[0]._replace(heading="Capacity and geometry")
-    further = [measure for measure in measured(groups) if measure not in main]
-    sections.append(_Section("further", "Further measures", build(groups, default_kind(groups), further)))
-    return [section for section in sections if section.charts]
+    if is_dataclass(value):
+        return vars(value)
+    array = np.asarray(value)
+    # JSON has null for a gap, and no infinity.
+    return (
+        np.where(np.isfinite(array), array, np.array(None)) if array.dtype.kind == "f" else array
+    ).tolist()
 
 
 def _title(runs: dict[str, Results]) -> str:
     name, results = next(iter(runs.items()))
-    subject = listed(list(runs)) if len(runs) > 1 else results.settings.get("model") or name
+    model = results.settings.get("model")
+    subject = listed(list(runs)) if len(runs) > 1 else model if isinstance(model, str) else name
     return f"Manifold capacity: {subject}" if subject else "Manifold capacity"
 
 
-def _scope(groups: list[Group]) -> dict[str, str]:
-    """The size of each group's study, in a line."""
-    lines = {}
-    for group in groups:
-        parts = []
-        for name in ("manifolds", "points", "features"):
-            if group.has(f"n_{name}"):
-                sizes = dict.fromkeys(f"{size:,.0f}" for size in group.cells[f"n_{name}"].agg(["min", "max"]))
-                parts.append(f"{' to '.join(sizes)} {name}")
-        parts += [f"{group.cells[key].nunique():,} {key}s" for key in CELL_KEYS if group.varies(key)]
-        parts += [f"{group.repeats} repeats"] * (group.repeats > 1)
-        lines[group.name] = " · ".join(parts)
-    return lines
+def _scope(view: View) -> str:
+    """The size of the study, in a line."""
+    table = view.results.to_pandas()
+    parts = [
+        f"{span(sizes.min(), sizes.max())} {name}"
+        for name in ("manifolds", "points", "features", "groups", "repeats")
+        if len(sizes := table.get(f"n_{name}", table["layer"].head(0)).dropna())
+    ]
+    keys = [key for key in varying(table, view.results.key_names) if key != LABELLING]
+    return " · ".join(parts + [f"{n:,} {plural(key)}" for key in keys if (n := table[key].nunique()) > 1])

@@ -9,12 +9,15 @@ import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.patches import Patch
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from manicap.disk import write_atomically
-from manicap.report.chart import BAR_WIDTH, STAND_IN, Axis, Chart, HeatMap, Lines, Series
+from manicap.report.chart import INK, Axis, Chart, HeatMap, Lines, Series
+from manicap.report.wording import plain_number
 
 _WIDTH = 7.0
 _MARKERS = {
@@ -25,7 +28,6 @@ _MARKERS = {
     "cross": "P",
     "diamond": "D",
 }
-_DASHES = {"data": "-", "control": (0, (4, 2)), "reference": (0, (1, 1.6)), "points": "none"}
 
 
 class PaperFigure(Figure):
@@ -37,8 +39,23 @@ class PaperFigure(Figure):
 
 
 def draw(charts: Sequence[Chart]) -> Figure:
-    """One figure with the charts below one another, or side by side if each is a single panel."""
-    single = all(len(chart.panels) == 1 for chart in charts)
+    """One matplotlib figure of some charts: below one another, or side by side if each is a single panel.
+
+    Parameters
+    ----------
+    charts : sequence of Chart
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> results = mc.analyze(mc.synthetic.gaussian(5, 8, 60), measures="capacity")
+    >>> len(mc.report.draw(mc.report.charts(results)).axes)
+    1
+    """
+    single = all(len(chart.panels) == 1 and not _is_matrix(chart) for chart in charts)
     n_columns = _columns(len(charts)) if single else 1
     rows = [charts[start : start + n_columns] for start in range(0, len(charts), n_columns)]
     width = 0.6 * _WIDTH if single and len(charts) == 1 else _WIDTH
@@ -60,15 +77,26 @@ def save(charts: Sequence[Chart], *paths: Path) -> None:
 
 
 def draw_panel(axes: Axes, panel: Lines | HeatMap) -> None:
-    """Draw one panel on axes of your own."""
+    """Draw one panel on axes of your own.
+
+    Parameters
+    ----------
+    axes : matplotlib.axes.Axes
+    panel : Lines or HeatMap
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> results = mc.analyze(mc.synthetic.gaussian(5, 8, 60), measures="capacity")
+    >>> mc.report.draw_panel(Figure().add_subplot(), mc.report.charts(results)[0].panels[0])
+    """
     if isinstance(panel, HeatMap):
         _draw_heat_map(axes, panel)
     else:
         for series in panel.series:
             _draw_series(axes, series)
-            if panel.bars and series.role != "reference":
-                alpha = 0.5 if series.role == "data" else 0.2
-                axes.bar(series.x, series.y, BAR_WIDTH, color=series.color, alpha=alpha)
+            if panel.bars and (opacity := series.look.bar_opacity):
+                axes.bar(series.x, series.y, panel.bar_width, color=series.color, alpha=opacity)
         axes.spines[["top", "right"]].set_visible(False)
     axes.set_title(_text(panel.title), loc="left", fontsize=9, fontweight="bold")
     axes.set_xlabel(_text(panel.x.title), fontsize=8)
@@ -77,6 +105,11 @@ def draw_panel(axes: Axes, panel: Lines | HeatMap) -> None:
     axes.spines[:].set_linewidth(0.6)
     _set_axis(axes, "x", panel.x)
     _set_axis(axes, "y", panel.y)
+
+
+def _is_matrix(chart: Chart) -> bool:
+    """Whether it has so many names along both axes that it needs the page's whole width."""
+    return chart.panels[0].x.slant == 90 and isinstance(chart.panels[0], HeatMap)
 
 
 def _columns(n_panels: int) -> int:
@@ -95,10 +128,14 @@ def _legend_columns(chart: Chart, width: float) -> int:
 
 def _height(chart: Chart, width: float) -> float:
     """Inches, with room for slanted labels, the title and the legend."""
-    slant = max(0.04 * max(map(len, panel.x.labels)) if panel.x.slanted else 0 for panel in chart.panels)
+    slant = max(0.04 * max(map(len, panel.x.labels)) if panel.x.slant else 0 for panel in chart.panels)
     n_rows = -(-len(chart.panels) // _panel_columns(chart))
     n_lines = -(-len(chart.legend) // _legend_columns(chart, width))
-    return n_rows * (2.2 + slant) + 0.25 * bool(chart.title) + 0.2 * n_lines
+    return (
+        n_rows * ((0.82 * width if _is_matrix(chart) else 2.2) + slant)
+        + 0.25 * bool(chart.title)
+        + 0.2 * n_lines
+    )
 
 
 def _draw_chart(figure: SubFigure, chart: Chart, width: float) -> None:
@@ -110,7 +147,7 @@ def _draw_chart(figure: SubFigure, chart: Chart, width: float) -> None:
         figure.suptitle(_text(chart.title), fontsize=10, color="#444444")
     if chart.legend:
         legend = figure.legend(
-            [Line2D([], [], **_style(series)) for series in chart.legend],
+            [_legend_entry(series) for series in chart.legend],
             ["" for _ in chart.legend],
             loc="outside lower center",
             ncols=_legend_columns(chart, width),
@@ -123,63 +160,64 @@ def _draw_chart(figure: SubFigure, chart: Chart, width: float) -> None:
 
 
 def _style(series: Series) -> dict[str, Any]:
-    size = 3 if series.role == "control" else 4
-    width = 1.4 if series.role == "data" else 1.0
+    look = series.look
     return {
         "color": series.color,
-        "linestyle": _DASHES[series.role],
-        "linewidth": width,
-        "marker": "none" if series.role == "reference" else _MARKERS[series.marker],
-        # On a long line, a marker shows only where it has no neighbours.
-        "markersize": (2 if series.role == "points" else width / 2) if series.dense else size,
+        "linestyle": (0, look.dashes) if look.line_width else "none",
+        "linewidth": look.line_width,
+        "marker": _MARKERS[series.marker] if look.marker_size else "none",
+        "markersize": look.marker_size,
         "markeredgewidth": 0.7,
-        "markerfacecolor": "white" if series.name == STAND_IN else series.color,
-        "zorder": 3 if series.role in ("data", "points") else 2,
+        "zorder": 2 + look.on_top,
     }
 
 
+def _legend_entry(series: Series) -> Line2D | Patch:
+    if not (series.look.line_width or series.look.marker_size):
+        return Patch(color=series.color, alpha=series.look.band_opacity, linewidth=0)
+    return Line2D(
+        [], [], **_style(series), markerfacecolor="white" if np.any(series.hollow) else series.color
+    )
+
+
 def _draw_series(axes: Axes, series: Series) -> None:
-    x, y = np.asarray(series.x, dtype=float), np.asarray(series.y, dtype=float)
-    axes.plot(x, y, label=_text(series.name), **_style(series))
-    if series.arms is not None:
-        below, above = series.arms
-        if series.dense:
-            axes.fill_between(x, y - below, y + above, color=series.color, alpha=0.2, linewidth=0)
-        else:
-            axes.errorbar(x, y, series.arms, fmt="none", color=series.color, elinewidth=0.8, zorder=2)
-    if series.stand_in is not None:
-        marked = np.asarray(series.stand_in, dtype=bool)
-        size = 2.5 if series.dense else 4.5
-        axes.plot(x[marked], y[marked], "D", color=series.color, mfc="white", mew=0.8, ms=size, zorder=4)
+    x, y, low, high, hollow = map(np.asarray, (series.x, series.y, series.low, series.high, series.hollow))
+    style = _style(series)
+    axes.plot(x, y, label=_text(series.name), markevery=series.markers, **style)
+    if hollow.any():
+        axes.plot(x[hollow], y[hollow], **style | {"linestyle": "none", "markerfacecolor": "white"})
+    for start, stop in series.bands:
+        part = slice(start, stop)
+        axes.fill_between(
+            x[part], low[part], high[part], color=series.color, alpha=series.look.band_opacity, lw=0
+        )
+    if places := series.whiskers:
+        axes.vlines(x[places], low[places], high[places], color=series.color, linewidth=0.8, zorder=2)
 
 
 def _draw_heat_map(axes: Axes, panel: HeatMap) -> None:
     rows = np.arange(len(panel.values) + 1) - 0.5
     low, high = panel.limits
+    colors = LinearSegmentedColormap.from_list("", panel.colors)
     # As an image, since PDF viewers draw hairlines between vector cells.
-    mesh = axes.pcolormesh(
-        panel.edges, rows, panel.values, cmap="viridis", vmin=low, vmax=high, rasterized=True
-    )
+    mesh = axes.pcolormesh(panel.edges, rows, panel.values, cmap=colors, vmin=low, vmax=high, rasterized=True)
     bar = axes.figure.colorbar(mesh, ax=axes, pad=0.02, aspect=25)
     bar.ax.tick_params(labelsize=7, length=2.5, width=0.6)
     bar.ax.spines[:].set_visible(False)
-    if panel.stand_in is not None:
-        row, column = np.nonzero(panel.stand_in)
-        size = np.clip(80 / max(panel.values.shape), 1.5, 4)
-        axes.plot(panel.steps[column], row, "D", color="black", mfc="white", mew=0.3, ms=size)
+    x, y, size = panel.marks
+    axes.plot(x, y, "o", color=INK, markerfacecolor="white", markeredgewidth=0.5, markersize=size)
 
 
 def _set_axis(axes: Axes, which: str, axis: Axis) -> None:
     drawn = getattr(axes, f"{which}axis")
     if axis.names:
-        slant = (
-            {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-            if axis.slanted and which == "x"
-            else {}
-        )
-        drawn.set_ticks(axis.ticks, [_text(label) for label in axis.labels], **slant)
+        slant = {"rotation": axis.slant, "ha": "right", "rotation_mode": "anchor"}
+        slant |= {"va": "center"} if axis.slant == 90 else {}
+        labels = [_text(label) for label in axis.labels]
+        drawn.set_ticks(axis.ticks, labels, **slant if axis.slant and which == "x" else {})
     elif axis.whole:
         drawn.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+        drawn.set_major_formatter(FuncFormatter(lambda tick, _: plain_number(round(tick, 9))))
     if axis.limits:
         axes.set(**{f"{which}lim": axis.limits})
     elif axis.from_zero:

@@ -1,69 +1,79 @@
 """The page's tables, as plain data."""
 
+import base64
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from manicap.report.groups import CELL_KEYS, Group
+from manicap.report.view import View, numbers, varying
+from manicap.report.wording import plain_number
 from manicap.study.results import Results
+from manicap.study.tables import plain
 
-_PER_MANIFOLD = {
-    "label": "Manifold",
-    "n_points": "Points",
-    "capacity": "Mean-field capacity",
-    "radius": "Radius",
-    "dimension": "Dimension",
-}
+# A page must stay light enough to open. The folder of the results has the whole of each table.
+_MOST_ROWS = 50_000
+_MOST_DIFFERENCES = 5_000
 
 
-def plain(values: Any) -> list[Any]:
-    """An array as JSON holds it: numbers to the five digits that a screen can use, and None for gaps."""
-    array = np.asarray(values)
-    if array.dtype.kind != "f":
-        return array.tolist()
-    finite = np.isfinite(array)
-    array = np.where(finite, array, 0)
-    magnitude = np.floor(np.log10(np.abs(array), where=array != 0, out=np.zeros(array.shape)))
-    scale = 10.0 ** np.clip(4 - magnitude, 0, 20)
-    return np.where(finite, np.round(array * scale) / scale, np.array(None)).tolist()
+@dataclass
+class Table:
+    """The first `n_keys` columns tell rows apart. `opening` has, by column, what a filter starts at."""
+
+    name: str
+    columns: list[dict[str, Any]]
+    n_keys: int
+    opening: dict[str, Any] = field(default_factory=dict)
+    note: str = ""
 
 
-def manifold_table(groups: list[Group]) -> dict[str, Any] | None:
-    """Each cell's manifolds, with the keys by which the reader picks a cell. It opens at the first peak."""
-    cells: list[dict[str, Any]] = []
-    parts, start, opening = [], 0, None
-    for group in groups:
-        sizes = group.per_manifold.groupby("cell").size()
-        keys = group.cells.loc[sizes.index, CELL_KEYS].to_dict("records")
-        for (row, size), cell in zip(sizes.items(), keys, strict=True):
-            if opening is None and row == group.peak.name:
-                opening = len(cells)
-            levels = [group.level(key, cell[key]) for key in CELL_KEYS]
-            cells.append(
-                {"keys": [group.run, group.labelling, *levels], "start": start, "stop": start + size}
-            )
-            start += size
-        parts += [group.per_manifold] * bool(len(sizes))
-    if not cells:
+def cell_table(view: View, *, averaged: bool = False) -> Table:
+    """Every row of the results or, if `averaged`, their means over observations."""
+    rows = view.results.averaged() if averaged else view.results.to_pandas()
+    return _table("means" if averaged else "results", rows, [*view.results.key_names, "control"])
+
+
+def difference_table(view: View) -> Table | None:
+    """What `Results.differences` gives, the headline first."""
+    rows = view.differences.drop(columns=["first_row", "second_row"])
+    if rows.empty:
         return None
-    rows = pd.concat(parts)
-    return {
-        "keys": ["Run", "Manifolds", "Layer", "Time", "Epoch"],
-        "cells": cells,
-        "opening": opening or 0,
-        "columns": [_column(title, rows[name]) for name, title in _PER_MANIFOLD.items()],
-    }
+    table = _table(
+        "differences", rows.head(_MOST_DIFFERENCES), ["value", "key", "first", "second", *view.keys]
+    )
+    table.opening = {"value": rows["value"].iloc[0]}
+    if len(rows) > _MOST_DIFFERENCES:
+        table.note = (
+            f"These are the first {_MOST_DIFFERENCES:,} of {len(rows):,}. Results.differences() has all."
+        )
+    return table
 
 
-def cell_table(runs: Mapping[str, Results]) -> list[dict[str, Any]]:
-    """The result table's columns, without those that are empty."""
-    tables = [results.to_pandas().assign(run=name or None) for name, results in runs.items()]
-    table = pd.concat([table.dropna(axis="columns", how="all") for table in tables])
-    names = sorted(table, key=lambda name: {"run": 0, "error": 2}.get(name, 1))
-    return [_column(name, table[name]) for name in names]
+def further_table(view: View, name: str) -> Table | None:
+    """One of the measures' own tables, for true labels. It opens at the best cell."""
+    owners = view.owners(name)
+    if (cells := view.cells[view.cells.index.isin(owners)]).empty:
+        return None
+    best, note = view.best(cells), ""
+    if (owners >= 0).sum() > _MOST_ROWS:
+        sizes = np.bincount(owners[owners >= 0], minlength=cells.index.max() + 1)
+        # The cells that share the most keys with the best one are those that the figures show.
+        likeness = (
+            (cells[view.keys] == best[view.keys]).sum(axis=1).sort_values(ascending=False, kind="stable")
+        )
+        kept = likeness.index[: max(1, int((sizes[likeness.index].cumsum() <= _MOST_ROWS).sum()))]
+        note = f"This page holds the rows of {len(kept):,} of {len(cells):,} conditions. {name}.csv has all."
+        cells = cells.loc[kept]
+    rows = view.results.tables[name][np.isin(owners, cells.index)].drop(columns="control")
+    keys = varying(rows, view.results.key_names)
+    rows = rows.drop(columns=[key for key in view.results.key_names if key not in keys])
+    labels = [column for column in rows if column not in keys and rows[column].dtype == object]
+    table = _table(name, rows, [*keys, *labels])
+    table.opening, table.note = {key: _level(best[key]) for key in keys if key in view.keys}, note
+    return table
 
 
 def settings_table(runs: Mapping[str, Results]) -> list[tuple[str, list[str]]]:
@@ -73,13 +83,33 @@ def settings_table(runs: Mapping[str, Results]) -> list[tuple[str, list[str]]]:
     return [(name, [settings.get(name, "") for settings in flat]) for name in names]
 
 
-def _column(title: str, values: pd.Series) -> dict[str, Any]:
-    if pd.api.types.is_float_dtype(values):
-        return {"title": title, "values": plain(values), "measured": title not in CELL_KEYS}
-    items = values.to_numpy(object, na_value=None).tolist()
+def _table(name: str, rows: pd.DataFrame, keys: Sequence[str]) -> Table:
+    rows = rows.dropna(axis="columns", how="all")
+    keys = [key for key in keys if key in rows]
+    names = [*keys, *(column for column in rows if column not in keys)]
+    return Table(name, [_column(rows, column, column in keys) for column in names], len(keys))
+
+
+def _column(rows: pd.DataFrame, name: str, is_key: bool) -> dict[str, Any]:
+    """Measured numbers in full, so that the page rounds them only once. Others by their distinct values."""
+    if rows[name].dtype.kind == "f" and not is_key:
+        return {
+            "title": name,
+            "numbers": base64.b64encode(numbers(rows, name).astype("<f8").tobytes()).decode(),
+        }
+    codes, distinct = pd.factorize(rows[name], use_na_sentinel=False)
+    levels = [_level(value) for value in distinct]
+    texts = [
+        "" if level is None else plain_number(level) if isinstance(level, float) else str(level)
+        for level in levels
+    ]
+    return {"title": name, "codes": codes.tolist(), "levels": levels, "texts": texts}
+
+
+def _level(value: Any) -> Any:
+    value = plain(value)
     # JavaScript would round a long identifier.
-    long = {item: str(item) for item in set(items) if isinstance(item, int) and abs(item) > 2**53}
-    return {"title": title, "values": list(map(long.get, items, items))}
+    return str(value) if isinstance(value, int | float) and abs(value) > 2**53 else value
 
 
 def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -1,74 +1,131 @@
+// The tables of tables.py: filtered, sorted, downloaded and printed.
 const ROWS_AT_ONCE = 100;
+const PRINTED_CHARACTERS = 135; // across a page
 const collator = new Intl.Collator("en", { numeric: true });
 
-// Adds a sortable table to a section, and returns the function that says which rows it holds.
-function sortableTable(section, columns) {
+// Gives a column `value(row)`, which is exact, and `text(row)`, which is what the reader sees.
+function readColumn(column) {
+  const { title, codes, levels, texts } = column;
+  if (codes) {
+    const isNumber = levels.some((level) => typeof level === "number");
+    return { ...column, isNumber, length: codes.length, value: (row) => levels[codes[row]], text: (row) => texts[codes[row]] };
+  }
+  const text = atob(column.numbers), bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  const numbers = new Float64Array(bytes.buffer);
+  const value = (row) => (Number.isNaN(numbers[row]) ? null : numbers[row]);
+  return { title, isNumber: true, length: numbers.length, value, text: (row) => formatNumber(numbers[row]) };
+}
+
+function compareValues(a, b, direction = 1) {
+  if (a === null || b === null) return (a === null) - (b === null);
+  return direction * (typeof a === "number" && typeof b === "number" ? a - b : collator.compare(a, b));
+}
+
+// A heading may break after each underscore.
+const breakable = (title) => title.split(/(?<=_)/).flatMap((part) => [part, element("wbr")]);
+
+function tableRows(columns, rows) {
+  const cell = (column, row) => element("td", { className: column.className }, column.text(row));
+  return rows.map((row) => element("tr", {}, ...columns.map((column) => cell(column, row))));
+}
+
+// Paper cannot scroll, so the columns come in blocks that each fit a page and repeat the keys.
+function printedTables(columns, nKeys, rows) {
+  const width = ({ title, texts }) => {
+    const words = [...title.split("_"), ...(texts ?? ["0.00000"])];
+    return 2 + Math.min(30, words.reduce((most, word) => Math.max(most, word.length), 0));
+  };
+  const keys = columns.slice(0, nKeys), blocks = [[...keys]];
+  for (const column of columns.slice(nKeys)) {
+    const used = blocks.at(-1).reduce((sum, each) => sum + width(each), width(column));
+    if (used > PRINTED_CHARACTERS && blocks.at(-1).length > nKeys) blocks.push([...keys]);
+    blocks.at(-1).push(column);
+  }
+  return blocks.map((block) => {
+    const heads = block.map(({ title, className }) => element("th", { className }, ...breakable(title)));
+    const body = element("tbody");
+    tableRows(block, rows).forEach((row) => body.append(row));
+    return element("table", {}, element("thead", {}, element("tr", {}, ...heads)), body);
+  });
+}
+
+function showTable(section, table) {
+  const columns = table.columns.map(readColumn), keys = columns.slice(0, table.n_keys);
+  columns.forEach((column, at) => {
+    column.className = [column.isNumber && "number", at < keys.length && "key"].filter(Boolean).join(" ");
+  });
+  const chosen = new Map(); // by key column, the code that a row must have
   let rows = [], limit = ROWS_AT_ONCE, sortBy = null, direction = 1;
-  const align = columns.map(({ values }) => (values.some((value) => typeof value === "number") ? "number" : ""));
-  const heads = columns.map((column, index) => {
+
+  const search = element("input", { type: "search", oninput: fill });
+  const menus = keys.filter(({ levels }) => levels.length > 1).map((column) => {
+    const order = column.levels.map((_, code) => code);
+    if (column.isNumber) order.sort((a, b) => compareValues(column.levels[a], column.levels[b]));
+    const opening = column.title in table.opening ? column.levels.indexOf(table.opening[column.title]) : -1;
+    if (opening >= 0) chosen.set(column, opening);
+    return menu(column.title, ["all", ...order.map((code) => column.texts[code])], order.indexOf(opening) + 1, (index) => {
+      if (index) chosen.set(column, order[index - 1]);
+      else chosen.delete(column);
+      fill();
+    });
+  });
+  const heads = columns.map((column) => {
+    const head = element("th", { scope: "col", className: column.className });
     const onclick = () => {
-      direction = sortBy === column ? -direction : 1;
-      sortBy = column;
-      heads.forEach((head, other) => {
-        head.ariaSort = other !== index ? null : direction > 0 ? "ascending" : "descending";
-      });
+      [direction, sortBy] = [sortBy === column ? -direction : 1, column];
+      heads.forEach((other) => (other.ariaSort = other !== head ? null : direction > 0 ? "ascending" : "descending"));
       fill();
     };
-    return element("th", { scope: "col", className: align[index] }, element("button", { onclick }, column.title));
+    head.append(element("button", { onclick }, ...breakable(column.title)));
+    return head;
   });
-  const body = element("tbody");
-  const more = element("button", { className: "more", onclick: () => ((limit *= 5), fill()) });
-  const table = element("table", {}, element("thead", {}, element("tr", {}, ...heads)), body);
-  section.append(element("div", { className: "scroll", tabIndex: 0 }, table), more);
-
-  function order(first, second) {
-    const [a, b] = [sortBy.values[first], sortBy.values[second]];
-    if (a === null || b === null) return (a === null) - (b === null);
-    return direction * (typeof a === "number" && typeof b === "number" ? a - b : collator.compare(a, b));
-  }
-
-  function text({ values, measured }, row) {
-    return values[row] === null ? "" : measured ? formatNumber(values[row]) : String(values[row]);
-  }
+  const body = element("tbody"), count = element("span", { role: "status" });
+  const more = button("Show more", () => ((limit *= 5), fill()));
+  const save = button("Download CSV", () => downloadCsv(
+    table.name, [columns.map(({ title }) => title), ...rows.map((row) => columns.map(({ value }) => value(row)))]));
+  const scroller = element("div", { className: "scroll", tabIndex: 0, role: "region", ariaLabel: section.dataset.heading },
+    element("table", {}, element("thead", {}, element("tr", {}, ...heads)), body));
+  const printed = element("div", { className: "printed" });
+  section.append(
+    element("div", { className: "menus" }, element("label", {}, "Filter", search), ...menus),
+    scroller, printed, element("div", { className: "actions" }, save, more, count));
 
   function fill() {
-    const shown = (sortBy ? [...rows].sort(order) : rows).slice(0, limit);
-    const cells = (row) => columns.map((column, at) => element("td", { className: align[at] }, text(column, row)));
-    body.replaceChildren(...shown.map((row) => element("tr", {}, ...cells(row))));
+    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+    const named = columns.filter(({ codes }, at) => codes && (at < keys.length || !columns[at].isNumber));
+    const filters = [...chosen];
+    rows = Array.from({ length: columns[0].length }, (_, row) => row).filter((row) =>
+      filters.every(([column, code]) => column.codes[row] === code)
+      && words.every((word) => named.some(({ text }) => text(row).toLowerCase().includes(word))));
+    if (sortBy) rows.sort((a, b) => compareValues(sortBy.value(a), sortBy.value(b), direction));
+    body.replaceChildren();
+    tableRows(columns, rows.slice(0, limit)).forEach((row) => body.append(row));
     more.hidden = rows.length <= limit;
-    more.textContent = `Show more (${shown.length} of ${rows.length} rows)`;
+    const shown = more.hidden ? "" : `, of which the first ${formatKey(limit)} are shown`;
+    count.textContent = `${formatKey(rows.length)} of ${formatKey(columns[0].length)} rows${shown}`;
+    pinKeys();
   }
 
-  return (start, stop) => {
-    rows = Array.from({ length: stop - start }, (_, index) => start + index);
-    fill();
-  };
-}
-
-function showManifolds(section, { keys, cells, opening, columns }) {
-  const menus = element("div", { className: "menus" });
-  section.append(menus);
-  const setRows = sortableTable(section, columns);
-
-  function show(current, focus) {
-    menus.replaceChildren();
-    keys.forEach((title, key) => {
-      // A menu offers what exists given the menus before it, and a choice keeps what it can of those after it.
-      const offered = cells.filter((cell) => cell.keys.slice(0, key).every((name, at) => name === current.keys[at]));
-      const names = [...new Set(offered.map((cell) => cell.keys[key]))];
-      if (names.length < 2) return;
-      const likeness = (cell) => cell.keys.filter((name, at) => name === current.keys[at]).length;
-      const choose = (index) => {
-        const matches = offered.filter((cell) => cell.keys[key] === names[index]);
-        show(matches.reduce((best, cell) => (likeness(cell) > likeness(best) ? cell : best)), key);
-      };
-      menus.append(menu(title, names, names.indexOf(current.keys[key]), choose));
-      if (key === focus) menus.lastChild.control.focus();
+  // Each key column sticks where the one before it ends. On a narrow screen, only those that leave room do.
+  function pinKeys() {
+    let left = 0;
+    keys.forEach((_, at) => {
+      const width = heads[at].getBoundingClientRect().width;
+      const fits = !at || left + width < 0.6 * scroller.clientWidth;
+      for (const row of scroller.querySelectorAll("tr")) row.cells[at].style.left = fits ? `${left}px` : "auto";
+      left += width;
     });
-    setRows(current.start, current.stop);
   }
-  show(cells[opening]);
+
+  addEventListener("resize", pinKeys);
+  addEventListener("beforeprint", () => {
+    const filters = [...chosen].map(([{ title, texts }, code]) => `${title} ${texts[code]}`).concat(search.value || []);
+    const note = filters.length ? [element("p", { className: "quiet" }, `Filtered by ${filters.join(", ")}.`)] : [];
+    printed.replaceChildren(...note, ...printedTables(columns, keys.length, rows));
+  });
+  addEventListener("afterprint", () => printed.replaceChildren());
+  fill();
 }
 
-if (data.manifolds) showManifolds(document.getElementById("manifolds"), data.manifolds);
-sortableTable(document.getElementById("cells"), data.cells)(0, data.cells[0].values.length);
+for (const [id, table] of Object.entries(data.tables)) showTable(document.getElementById(id), table);

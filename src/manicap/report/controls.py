@@ -1,0 +1,80 @@
+"""Sentences on which cells stand above their controls, and from when. They come from `above_control`."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from manicap.report import wording
+from manicap.report.view import View, last_epoch, split, varying
+from manicap.report.wording import capitalized, in_sentence, listed, plural, share
+
+NO_EVIDENCE = "That is no evidence that there is none."
+
+
+def against_controls(view: View, cells: pd.DataFrame) -> Iterator[str]:
+    if view.headline is None:
+        return
+    tests = view.above_control.loc[cells.index]
+    tested = tests[tests["p"].notna()]
+    if tested.empty:
+        if view.control.loc[cells.index, "control"].isna().all():
+            yield "There is no shuffled control to compare with."
+        return
+    name = in_sentence(view.results.values[tested["value"].iloc[0]].title)
+    by_permutation = (tested["test"] == "permutation").any()
+    baseline = "its null of permuted labels" if by_permutation else "its shuffled control"
+    above = tested[tested["above"]]
+    if above.empty:
+        where = "" if len(cells) == 1 else f" in any of the {len(tested):,} tested {plural(view.noun(cells))}"
+        yield f"No excess of {name} over {baseline} passes the test{where}. {NO_EVIDENCE}"
+        return
+
+    best = view.best(cells.loc[above.index])
+    keys, test = varying(cells, view.keys), above.loc[best.name]
+    evidence = [f"ratio to the control {wording.ratio(test.ratio, test.low, test.high)}"] * bool(
+        test.ratio > 1
+    )
+    evidence += [f"adjusted p = {test.p_adjusted:.2g}"] * bool(by_permutation)
+    if len(cells) == 1:
+        yield f"{capitalized(name)} is above {baseline} ({'; '.join(evidence)})."
+        return
+    extent = share(len(above), len(tested), view.noun(cells)) + " that could be tested" * (
+        len(tested) < len(cells)
+    )
+    if len(keys) == 1 and not view.is_ordered(keys[0]) and len(above) < len(tested):
+        extent += f" ({listed([view.place(cells.loc[row], keys) for row in above.index])})"
+    example = f"{view.at(best, keys)} ({'; '.join(evidence)})"
+    yield f"{capitalized(name)} is above {baseline} in {extent}, among them {example}."
+    for key in filter(view.is_ordered, keys):
+        rows = cells.loc[tested.index]
+        yield from _onsets(view, rows if key == "epoch" else last_epoch(rows), key, tested["above"])
+
+
+def _onsets(view: View, cells: pd.DataFrame, key: str, above: pd.Series) -> Iterator[str]:
+    """For each line along `key`, the first value at which it is above its control, and how long it stays."""
+    others = [name for name in varying(cells, view.keys) if name != key]
+    onsets, is_late = [], False
+    for line in split(cells.sort_values(key, kind="stable"), others):
+        flags = above[line.index].to_numpy()
+        if len(line) < 2 or not flags.any() or line[key].isna().any():
+            continue
+        start, stop = flags.argmax(), len(flags) - flags[::-1].argmax()
+        first, last = (view.level(key, line[key].iloc[place]) for place in (start, stop - 1))
+        if stop - start == 1:
+            text = f"at {first}"
+        else:
+            text = f"from {first} " + ("on" if stop == len(flags) else f"to {last}")
+            text += " with gaps" * (not flags[start:stop].all())
+        onsets.append((line[key].iloc[start], f"{text} {view.at(line.iloc[0], others)}".strip()))
+        is_late |= start > 0
+    if is_late:
+        yield f"It is found above that baseline {listed([text for _, text in sorted(onsets)])}."
+
+    early = above[cells.index[cells[key] < 0]]
+    if key == "step" and len(early) and onsets:
+        zero = view.level(key, 0)
+        if early.any():
+            extent = share(int(early.sum()), len(early), view.noun(cells))
+            yield f"Before {zero}, it is already above it in {extent}."
+        else:
+            yield f"Nothing before {zero} is found above it."
