@@ -76,7 +76,7 @@ def test_the_reference_has_every_extra():
         ("Hours", "speech.audio._MOST_HOURS", 1),
         ("Sampling rate", "speech.audio._RATES", 1000),
         ("Samples", "speech.audio._MOST_SAMPLES", 1),
-        ("Layers of", "networks.pretrained._MOST_LAYERS", 1),
+        ("Layers of", "capture.hub._MOST_LAYERS", 1),
         ("Weights of a", "networks.pretrained._MOST_WEIGHTS", 1),
         ("Words that", "networks.lecture.vocabulary._MOST_WORDS", 1),
         ("Words in", "training.texts._LONGEST", 1),
