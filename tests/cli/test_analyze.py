@@ -18,7 +18,7 @@ def file(tmp_path):
 def test_the_command_prints_a_table_and_writes_the_folder(cli, file, tmp_path):
     run = cli("analyze", file, "--out", tmp_path / "out")
     assert run.status == 0
-    (line,) = [line for line in run.out.splitlines() if line.startswith("[bold]v1")]
+    line = next(line for line in run.out.splitlines() if line.startswith("[bold]v1"))
     assert float(line.split()[2]) == pytest.approx(mc.capacity(clusters(0)).capacity, abs=0.005)
     assert "Could not measure layer 'dead'" in run.err
     assert "'Session' (a list of 24" in run.err

@@ -126,3 +126,14 @@ def test_a_file_without_trials_says_so(tmp_path):
 def test_what_does_not_fit_is_explained(spikes, options, cause):
     with pytest.raises(InputError, match=cause):
         read(spikes, **{"labels": "word"} | options)
+
+
+def test_sessions_need_a_span_if_their_trials_differ_in_length(spikes, tmp_path):
+    (tmp_path / "a.nwb").write_bytes(spikes.read_bytes())
+    nwb = new_nwb(ONSETS, 2.0, word=LABELS.tolist())
+    nwb.add_unit(spike_times=ONSETS + 0.1)
+    save_nwb(tmp_path / "b.nwb", nwb)
+    with pytest.raises(InputError, match="--span"):
+        read(tmp_path, labels="word", sessions="separate")
+    pooled = read(tmp_path, labels="word", sessions="pooled", span=(0, 1000)).cells[0].load()
+    assert_array_equal(pooled.points.sum(0), [*COUNTS.sum((0, 2)), 12])

@@ -264,3 +264,12 @@ def test_recorded_sessions_are_read_whole(shared):
     for cell in read(folder / "steinmetz", labels="side", sessions="separate", window=400).cells:
         with np.load(folder / "steinmetz" / f"{cell.key.session}.npz") as file:
             assert_array_equal(cell.load().points, file[cell.key.layer].sum(2))
+
+
+def test_sessions_within_subjects_are_kept_apart_too(tmp_path):
+    parts = [
+        frame(subject=subject, session_no=day, subject_response="left") for subject in "ab" for day in (1, 2)
+    ]
+    pd.concat(parts).to_csv(path := tmp_path / "x.csv", index=False)
+    assert list(read(path, sessions="separate")["x"]) == ["a/1", "a/2", "b/1", "b/2"]
+    assert list(read(path, sessions_by="subject")["x"]) == ["a", "b"]

@@ -114,7 +114,7 @@ def _missing(values: np.ndarray, *wanted: np.ndarray) -> tuple[np.ndarray, np.nd
 
 def _never_written(values: np.ndarray, fill: float) -> np.ndarray:
     """The trials that hold nothing but `fill`, provided that no other trial comes near to that."""
-    blank = values[(slice(None), *[0] * (values.ndim - 1))] == fill
+    blank = values[:, 0].reshape(len(values), -1)[:, 0] == fill
     if blank.any():
         n_written = np.array([np.count_nonzero(trial != fill) for trial in values])
         blank = (n_written == 0) & (n_written[n_written > 0] >= 8).all() & n_written.any()

@@ -28,9 +28,8 @@ class Columns:
 
     def __init__(self, place: str, variables: list[Variable], request: Request) -> None:
         self.place, self._request = place, request
-        self.named = {
-            name: candidates(variables, name) for name in (request.groups, request.sessions_by) if name
-        }
+        names = filter(None, (request.groups, *request.sessions_by))
+        self.named = {name: candidates(variables, name) for name in names}
         self._texts: dict[Variable, np.ndarray] = {}
         self._tables: dict[tuple[str, Name], list[Variable]] = defaultdict(list)
         for each in variables:
@@ -48,10 +47,9 @@ class Columns:
         """Its values as text, in the order of the matrix's points."""
         if column not in self._texts:
             texts = read_labels(self.place, column, self._request, least=2 if is_labels else 1)
-            is_typed = is_labels and matrix.columns
-            self._texts[column] = (
-                without_lone_rows(self.place, column, texts, self._request) if is_typed else texts
-            )
+            if is_labels and matrix.columns:
+                texts = without_lone_rows(self.place, column, texts, self._request)
+            self._texts[column] = texts
         if _table(column) == _table(matrix):
             return self._texts[column]
         # Beside an array, only its name tells that a vector runs over the trials and not the units.
@@ -76,7 +74,7 @@ def _joined_rows(
     pairs = list(product(ours, theirs))
     shared = [(a, b) for a, b in pairs if folded(a.name[-1]) == folded(b.name[-1]) and not _is_index(a)]
     of_trials = [(a, b) for a, b in pairs if "trial" in words(a.name[-1]) & words(b.name[-1])]
-    keys = [pair for pair in shared + of_trials if unique.issuperset(pair)][:1]
+    keys = [pair for pair in of_trials + shared if unique.issuperset(pair)][:1]
     if not keys and set(shared) & set(of_trials):
         keys = shared  # trials may be numbered within each block
     if not keys:
@@ -111,8 +109,7 @@ def _joined_rows(
 def _as_trial(text: str) -> str:
     """One table may have been read as numbers and the other as text, so 007 and 7.0 are both 7."""
     with suppress(ValueError):
-        if text.isdecimal() or float(text).is_integer():
-            return str(int(text if text.isdecimal() else float(text)))
+        return str(int(text)) if text.isdecimal() else str(float(text)).removesuffix(".0")
     return text
 
 

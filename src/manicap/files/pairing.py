@@ -61,11 +61,9 @@ def pair(
             for each in fitted:
                 recordings += described(replace(each, labelling=labelling), matrix, labels, columns, request)
     recordings = oriented(recordings, lambda each: nearest(place, times, request.time, each), request)
-    used = (
-        (used - set(times if not any(each.time for each in recordings) else ()))
-        | columns.used
-        | set(matrices)
-    )
+    used |= columns.used | set(matrices)
+    if not any(each.time for each in recordings):
+        used -= set(times)
     reasons = {each: _reason(each) for each in variables if each not in used} | reasons
     if not recordings:
         held = listed(reasons) if reasons else "no rows or arrays of numbers"

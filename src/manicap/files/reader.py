@@ -42,7 +42,7 @@ def read(
     stride: float | None = None,
     span: tuple[float, float] | None = None,
     sessions: str | None = None,
-    sessions_by: str | None = None,
+    sessions_by: Names = None,
     trials: str | None = None,
     align: str | None = None,
     area: str | None = None,
@@ -83,8 +83,8 @@ def read(
     sessions : {"separate", "pooled"}, optional
         Take the files of a folder, the cells of a MATLAB array or the values of a column as sessions.
         Separate ones get the key `session`. Pooled ones make a pseudo-population, paired anew in each repeat.
-    sessions_by : str, optional
-        That column, unless it has a name such as "session" or "subject".
+    sessions_by : names, optional
+        That column, or several, unless they have names such as "session" or "subject".
     trials, align, area : str, optional
         For NWB: the table of intervals ("trials"), its column of times ("start_time"), and a column of the
         units or their electrodes that splits them into layers.
@@ -109,6 +109,10 @@ def read(
     path = Path(source).expanduser().absolute() if isinstance(source, str | PathLike) else None
     labels = _names(labels)
     files = [_labels_file(name, path) for name in labels if is_readable(Path(name))]
+    single = {"groups": groups, "time_unit": time_unit, "trials": trials, "align": align, "area": area}
+    named: dict[str, Any] = {
+        option: "".join(_names([name])) for option, name in single.items() if name is not None
+    }
     request = Request(
         labels=tuple(name for name in labels if not is_readable(Path(name))),
         layers=_names(layers),
@@ -118,14 +122,11 @@ def read(
         missing=check_choice("treatment of missing values", missing, ("error", "drop-rows", "drop-features")),
         lone_rows=check_choice("treatment of lone rows", lone_rows, ("error", "drop", "keep")),
         decimal=None if decimal is None else check_choice("decimal mark", decimal, (".", ",")),
-        sessions=""
-        if sessions is None
-        else check_choice("treatment of sessions", sessions, ("separate", "pooled")),
+        sessions=check_choice("treatment of sessions", sessions, ("separate", "pooled")) if sessions else "",
+        sessions_by=_names(sessions_by),
+        **named,
         **time_options(time, window, stride, span),
     )
-    named = {"groups": groups, "sessions_by": sessions_by, "time_unit": time_unit}
-    named |= {"trials": trials, "align": align, "area": area}
-    request = request._replace(**{option: "".join(_names([text])) for option, text in named.items() if text})
     if path:
         place, variables = path.name, sources.scan(path, request, skip=files)
     elif labelled_arrays.is_xarray(source):
@@ -167,10 +168,5 @@ def _names(names: Names) -> tuple[str, ...]:
 def _labels_file(name: str, source: Path | None) -> Path:
     """As typed, or else beside the data."""
     path = Path(name).expanduser()
-    if (
-        source
-        and not path.exists()
-        and (beside := (source if source.is_dir() else source.parent) / path).exists()
-    ):
-        return beside
-    return path.absolute()
+    beside = source and (source if source.is_dir() else source.parent) / path
+    return beside if beside and beside.exists() and not path.exists() else path.absolute()

@@ -6,7 +6,8 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 DEFAULT_LABELS = ("labels", "label")
-SESSION_WORDS = {"animal", "monkey", "mouse", "participant", "patient", "rat", "session", "subj", "subject"}
+SESSION_WORDS = {"animal", "monkey", "mouse", "participant", "patient", "rat"}
+SESSION_WORDS |= {"sess", "session", "sub", "subj", "subject"}
 
 
 class Request(NamedTuple):
@@ -22,7 +23,7 @@ class Request(NamedTuple):
     lone_rows: str = "error"
     decimal: str | None = None
     sessions: str = ""
-    sessions_by: str = ""
+    sessions_by: tuple[str, ...] = ()
     time: str = ""  # the name of the vector of times
     time_axis: int | None = None
     flatten: bool = False
@@ -37,7 +38,7 @@ class Request(NamedTuple):
 
     def is_label(self, name: str) -> bool:
         """Whether a column of this name was asked for, as labels, groups or sessions."""
-        names = (*(self.labels or DEFAULT_LABELS), self.groups, self.sessions_by)
+        names = (*(self.labels or DEFAULT_LABELS), self.groups, *self.sessions_by)
         return bool(name) and folded(name) in map(folded, names)
 
 

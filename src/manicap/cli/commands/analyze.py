@@ -63,7 +63,7 @@ def analyze(
     sessions: Annotated[
         str | None, _recording("HOW", "Take files as sessions: separate, or pooled into a pseudo-population.")
     ] = None,
-    sessions_by: Annotated[str | None, _recording("NAME", "A column that tells sessions apart.")] = None,
+    sessions_by: Annotated[str | None, _recording("NAMES", "Columns that tell sessions apart.")] = None,
     trials: Annotated[str | None, _recording("NAME", "NWB's table of intervals. By default trials.")] = None,
     align: Annotated[str | None, _recording("NAME", "Its column of times. By default start_time.")] = None,
     area: Annotated[str | None, _recording("NAME", "A column that splits NWB's units into layers.")] = None,

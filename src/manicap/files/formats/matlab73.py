@@ -59,7 +59,7 @@ def _values(path: Path, item: Any) -> np.ndarray:
         from scipy.sparse import csc_array
 
         stored = {key: np.array(values(path, each)) for key, each in members(item, set())}
-        parts = stored.get("data", []), stored.get("ir", []), stored["jc"]
+        parts: Any = stored.get("data", []), stored.get("ir", []), stored["jc"]
         return dense(path, csc_array(parts, _sparse_shape(item)))
     array = values(path, item).T
     if attribute(item, "MATLAB_class") == "char":

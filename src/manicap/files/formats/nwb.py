@@ -41,30 +41,32 @@ def scan(path: Path, request: Request) -> list[Variable]:
 
 
 def _variables(path: Path, nwb: Any, request: Request) -> Iterator[Variable]:
-    tables = {name: table for name, table in (nwb.intervals or {}).items() if len(table)}
-    trials = next(
-        (tables[name] for name in tables if folded(name) == folded(request.trials or "trials")), None
-    )
-    if trials is None:
-        advice = (
-            f"Name one of its tables of intervals with --trials: {abridged(tables)}"
-            if tables
-            else "Add one with add_trial"
-        )
-        raise InputError(
-            f"{path.name} has no table of {request.trials or 'trials'}, so there are no points to label. "
-            f"{advice}."
-        )
+    trials = _trials(path, nwb, request.trials or "trials")
     for name in trials.colnames:
-        column = trials[name]
+        column, problem = trials[name], "does not have one value for each trial"
         if isinstance(column, VectorIndex) and (np.diff(column.data[:], prepend=0) != 1).any():
-            yield Variable((name,), problem="has several values for a trial, or none")
+            yield Variable((name,), problem=problem)
         else:
-            variable = hdf5.described(path, (name,), getattr(column, "target", column).data)
-            problem = variable.problem or ("" if variable.is_vector else "has several values for a trial")
-            yield replace(variable, axes=_AXES[:1], problem=problem, note="describes the trials")
-    if request.only_labels:
-        return
+            _name(path, data := getattr(column, "target", column).data)
+            variable = replace(
+                hdf5.described(path, (name,), data), axes=_AXES[:1], note="describes the trials"
+            )
+            yield variable if variable.is_vector else replace(variable, problem=problem)
+    if not request.only_labels:
+        yield from _layers(path, nwb, trials, request)
+
+
+def _trials(path: Path, nwb: Any, wanted: str) -> Any:
+    tables = {name: table for name, table in (nwb.intervals or {}).items() if len(table)}
+    for name, table in tables.items():
+        if folded(name) == folded(wanted):
+            return table
+    others = f"Name one of its tables of intervals with --trials: {abridged(tables)}."
+    advice = others if tables else "Add one with pynwb's add_trial."
+    raise InputError(f"{path.name} has no table of {wanted}, so there are no points to label. {advice}")
+
+
+def _layers(path: Path, nwb: Any, trials: Any, request: Request) -> Iterator[Variable]:
     onsets = _column(path, trials, request.align or "start_time", "--align")
     if onsets.dtype.kind not in "fiu" or onsets.ndim != 1:
         raise InputError(
@@ -94,11 +96,8 @@ def _variables(path: Path, nwb: Any, request: Request) -> Iterator[Variable]:
     for series in nwb.objects.values():
         if isinstance(series, RoiResponseSeries):
             data = _name(path, series.data)
-            times = (
-                (series.starting_time, series.rate)
-                if series.timestamps is None
-                else _name(path, series.timestamps)
-            )
+            is_regular = series.timestamps is None
+            times = (series.starting_time, series.rate) if is_regular else _name(path, series.timestamps)
             count = partial(_traces, data, times, series.conversion, series.offset)
             yield layer(tuple(data.split("/")[-3:-1]), math.prod(series.data.shape[1:]), count)
 
@@ -123,23 +122,23 @@ def _column(path: Path, table: Any, wanted: str, option: str) -> np.ndarray:
 
 
 def _areas(path: Path, units: Any, wanted: str) -> np.ndarray:
+    """For each unit, its value in a column of the units table, or else that of its first electrode."""
+
+    def texts(table: Any) -> np.ndarray:
+        # An electrode group is an object with a name.
+        return as_texts([getattr(each, "name", each) for each in _column(path, table, wanted, "--area")])
+
     if not wanted:
         return np.full(len(units), "units", object)
-    if folded(wanted) not in map(folded, units.colnames) and "electrodes" in units.colnames:
-        region = getattr(units["electrodes"], "target", units["electrodes"])
-        if folded(wanted) in map(folded, region.table.colnames):
-            # The place of each unit's first electrode.
-            ends = (
-                units["electrodes"].data[:].astype(int)
-                if region is not units["electrodes"]
-                else np.arange(len(units)) + 1
-            )
-            starts = np.r_[0, ends[:-1]]
-            places = as_texts(
-                [getattr(each, "name", each) for each in _column(path, region.table, wanted, "--area")]
-            )
-            return np.where(ends > starts, places[np.append(region.data[:], 0)[starts]], "")
-    return as_texts([getattr(each, "name", each) for each in _column(path, units, wanted, "--area")])
+    if folded(wanted) in map(folded, units.colnames) or "electrodes" not in units.colnames:
+        return texts(units)
+    column = units["electrodes"]
+    region = getattr(column, "target", column)
+    if folded(wanted) not in map(folded, region.table.colnames):
+        return texts(units)
+    ends = np.arange(len(units)) + 1 if region is column else column.data[:].astype(int)
+    starts = np.r_[0, ends[:-1]]
+    return np.where(ends > starts, texts(region.table)[np.append(region.data[:], 0)[starts]], "")
 
 
 def _ragged(path: Path, table: Any, name: str) -> tuple[str, str] | None:

@@ -34,9 +34,9 @@ def _time(population: Population) -> str:
     axes = " × ".join(roles.get(axis, "units") for axis in range(len(first.variable.shape)))
     unit = f" {first.time.unit}".rstrip()
     width = f" of {first.time.width:g}{unit}" if first.time.width else ""
-    centres = f"{steps[0]:g}" + f" to {steps[-1]:g}" * (len(steps) > 1)
+    centers = f"{steps[0]:g}" + f" to {steps[-1]:g}" * (len(steps) > 1)
     advice = "" if unit else " The file gives no unit: state it with --time-unit."
-    text = f"Read as {axes}: {counted(len(steps), 'window')}{width}, centered on {centres}{unit}.{advice}"
+    text = f"Read as {axes}: {counted(len(steps), 'window')}{width}, centered on {centers}{unit}.{advice}"
     return text.replace("of 1 bins", "of 1 bin")
 
 
@@ -70,9 +70,14 @@ def settings(populations: list[Population], request: Request) -> dict[str, Any]:
     if len(units := {time.unit for time in times}) > 1:
         raise InputError(f"The times are in different units, {sorted(units)}. Read each kind on its own.")
     sentences, unit = [], f" {''.join(units)}".rstrip()
+    widths = {f"{time.width or 0:g}" for time in times}
     if any(each.variable.bins for each in recordings):
+        if len(widths) > 1:
+            raise InputError(
+                "The sessions' trials differ in length. Give the milliseconds, as in --span 0,500."
+            )
         sentences.append(f"Responses were aligned to each trial's {request.align or 'start_time'}.")
-    if len(widths := {f"{time.width or 0:g}" for time in times}) == 1 and widths != {"0"}:
+    if len(widths) == 1 and widths != {"0"}:
         stride = f", moved in steps of {request.stride:g}{unit}" if request.stride else ""
         sentences.append(
             f"Responses were summed in windows of {widths.pop()}{unit or ' time units'}{stride}."

@@ -1,7 +1,7 @@
 """Recordings as cells: one for each labelling, layer, session and window."""
 
 import threading
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -20,6 +20,7 @@ from manicap.files.request import Request
 _KEPT_BYTES = 2**29
 
 
+@dataclass(frozen=True, eq=False)
 class Population:
     """The recordings that are measured as one: a single one, or a layer's in all pooled sessions.
 
@@ -28,21 +29,24 @@ class Population:
         label_at: which of those columns holds its labels.
     """
 
-    def __init__(self, recordings: list[Recording], matched: list[list[np.ndarray]], label_at: int) -> None:
-        self.recordings, self.matched, self.label_at = recordings, matched, label_at
+    recordings: list[Recording]
+    matched: list[list[np.ndarray]]
+    label_at: int
 
     @property
     def steps(self) -> list[Any]:
-        """The centres of the windows that every session has, or just None."""
-        first, *others = (each.time.windows if each.time else {None: None} for each in self.recordings)
-        if len(
-            {each.time and (each.time.unit, round(each.time.width or 0, 6)) for each in self.recordings}
-        ) == 1 and (steps := [step for step in first if all(step in each for each in others)]):
-            return steps
-        raise InputError(
-            f"The sessions of {self.recordings[0].variable.title!r} have no windows in common, so they "
-            "cannot be pooled. Give a --window and --span that fit the bins of all."
-        )
+        """The centers of the windows that every session has, or just None."""
+        times = [each.time for each in self.recordings if each.time]
+        if not times:
+            return [None]
+        kinds = {(time.unit, f"{time.width or 0:g}") for time in times}
+        steps = [step for step in times[0].windows if all(step in time.windows for time in times)]
+        if not steps or len(kinds) > 1 or len(times) < len(self.recordings):
+            raise InputError(
+                f"The sessions of {self.recordings[0].variable.title!r} have no windows in common, so they "
+                "cannot be pooled. Give a --window and --span that fit the bins of all."
+            )
+        return steps
 
     def conditions(self, index: int, rows: np.ndarray) -> list[Condition]:
         return list(zip(*(column[rows] for column in self.matched[index]), strict=True))
@@ -98,43 +102,26 @@ def as_cells(every: list[Population], request: Request, settings: dict[str, Any]
     cells, shelf = [], Shelf()
     for population in every:
         first, variables = population.recordings[0], [each.variable for each in population.recordings]
-        cell = Cell(
-            Key(
-                first.labelling,
-                first.variable.title,
-                session=None if population.matched else first.variable.session or None,
-            ),
-            Manifolds,
-            sum(each.n_bytes for each in variables),
-            # Tables and xarray's objects, which alone name their axes, may already be in memory.
-            portable=not any(each.axes for each in variables),
-            stamps=tuple(dict.fromkeys(stamp for each in variables for stamp in each.stamps)),
-            settings=settings,
-        )
+        session = None if population.matched else first.variable.session or None
+        n_bytes = sum(each.n_bytes for each in variables)
+        # Tables and xarray's objects, which alone name their axes, may already be in memory.
+        portable = all(each.bins or not each.axes for each in variables)
+        stamps = tuple(dict.fromkeys(stamp for each in variables for stamp in each.stamps))
         for step in population.steps:
-            load = partial(_load, population, step, request, None if step is None else shelf)
-            cells.append(replace(cell, key=cell.key | {"step": step}, load=load))
+            key = Key(first.labelling, first.variable.title, step, session=session)
+            load = partial(_load, population, step, request, shelf)
+            cells.append(Cell(key, load, n_bytes, portable, stamps, settings))
     return cells
 
 
-def _load(population: Population, step: Any, request: Request, shelf: Shelf | None) -> Manifolds:
-    recordings = population.recordings
-    loaded = (
-        shelf.trials(population, request) if shelf else [load_trials(each, request) for each in recordings]
-    )
-    points = [
-        summed(trials.values, each.time and each.time.windows[step])
-        for each, trials in zip(recordings, loaded, strict=True)
-    ]
-    first, rows = recordings[0], loaded[0].rows
-    if not population.matched:
-        return Manifolds(
-            points[0], first.labels[rows], groups=None if first.groups is None else first.groups[rows]
-        )
-    sessions = [
-        Session(
-            each.variable.session, points[at], loaded[at].rows, population.conditions(at, loaded[at].rows)
-        )
-        for at, each in enumerate(recordings)
-    ]
-    return PseudoPopulation(sessions, population.label_at, first.groups is not None)
+def _load(population: Population, step: Any, request: Request, shelf: Shelf) -> Manifolds:
+    # Without windows, the values are needed once, and nothing is gained by keeping them.
+    loaded = (Shelf() if step is None else shelf).trials(population, request)
+    sessions = []
+    for at, (recording, (values, rows)) in enumerate(zip(population.recordings, loaded, strict=True)):
+        points = summed(values, recording.time.windows[step]) if recording.time else values
+        if not population.matched:
+            groups = None if recording.groups is None else recording.groups[rows]
+            return Manifolds(points, recording.labels[rows], groups=groups)
+        sessions.append(Session(recording.variable.session, points, rows, population.conditions(at, rows)))
+    return PseudoPopulation(sessions, population.label_at, has_groups=bool(request.groups))

@@ -26,11 +26,9 @@ class Session(NamedTuple):
 def common_counts(sessions: list[list[Condition]]) -> dict[Condition, int]:
     """How many trials of each condition every session has."""
     counts = reduce(and_, map(Counter, sessions))
-    complete = (condition for condition in counts if all(condition))
-    return {
-        each: counts[each]
-        for each in sorted(complete, key=lambda each: (list(map(natural_order, each)), each))
-    }
+    complete = [condition for condition in counts if all(condition)]
+    complete.sort(key=lambda condition: (list(map(natural_order, condition)), condition))
+    return {condition: counts[condition] for condition in complete}
 
 
 class PseudoPopulation(Manifolds):
@@ -43,22 +41,16 @@ class PseudoPopulation(Manifolds):
         """`label_at` is the place of this labelling in a condition."""
         counts = common_counts([session.conditions for session in sessions])
         if len({condition[label_at] for condition in counts}) < 2:
-            raise InputError(
-                "Fewer than two categories have trials in every session, so these cannot be pooled."
-            )
+            raise InputError("Under two categories have trials in every session, so these cannot be pooled.")
         numbers = {condition: number for number, condition in enumerate(counts)}
-        self._counts = np.array(list(counts.values()))
-        self._sessions = [
-            (
-                session._replace(conditions=[]),
-                np.array([numbers.get(each, len(numbers)) for each in session.conditions]),
-            )
-            for session in sessions
+        self._sessions, self._counts = sessions, np.array(list(counts.values()))
+        # A condition that is not used gets the last number.
+        self._codes = [
+            np.array([numbers.get(key, len(numbers)) for key in each.conditions]) for each in sessions
         ]
         conditions = np.repeat(np.array(list(counts), object), self._counts, axis=0)
-        super().__init__(
-            self._paired(0), conditions[:, label_at], groups=conditions[:, -1] if has_groups else None
-        )
+        groups = conditions[:, -1] if has_groups else None
+        super().__init__(self._paired(0), conditions[:, label_at], groups=groups)
 
     def redrawn(self, rng: Seed) -> Manifolds:
         """The trials paired anew. One seed gives one pairing, in every window and layer."""
@@ -67,7 +59,7 @@ class PseudoPopulation(Manifolds):
     def _paired(self, rng: Seed) -> np.ndarray:
         seed, blocks = int(as_generator(rng).integers(2**63)), []
         places = np.concatenate([np.arange(count) for count in self._counts])
-        for session, conditions in self._sessions:
+        for session, conditions in zip(self._sessions, self._codes, strict=True):
             # A trial's turn depends on its session and number alone, not on which others this layer has.
             generator = np.random.default_rng([seed, zlib.crc32(session.name.encode(errors="replace"))])
             order = np.lexsort((generator.random(session.rows.max() + 1)[session.rows], conditions))

@@ -16,35 +16,44 @@ from manicap.wording import abridged
 
 def with_sessions(variables: list[Variable], request: Request, folder: str) -> list[Variable]:
     """The variables with their `session` set, and known by their name within it. `folder` may be empty."""
-    labels = [each for name in request.labels or [None] for each in candidates(variables, name)]
-    wanted = (
-        bool(request.sessions) and not request.sessions_by and not any(each.session for each in variables)
-    )
+
+    def labels() -> list[Variable]:
+        return [each for name in request.labels or [None] for each in candidates(variables, name)]
+
+    def are_wanted() -> bool:
+        return bool(
+            request.sessions and not request.sessions_by and not any(each.session for each in variables)
+        )
+
+    if are_wanted():
+        variables = _by_first_name(variables, labels(), folder)
+    # Cells are sessions if each has labels of its own. With a label for each cell, they are trials.
+    lengths = {len(each.parts) for each in labels()}
+    if are_wanted():
+        lengths |= {len(each.parts) for each in variables} - {each.size for each in labels()}
+    divided = (_cells(each) if each.parts and len(each.parts) in lengths else [each] for each in variables)
+    return [each for some in divided for each in some]
+
+
+def _by_first_name(variables: list[Variable], labels: list[Variable], folder: str) -> list[Variable]:
+    """Each file of a folder is a session. So is each group or sheet that has labels of its own."""
     matrices = [each for each in variables if each.is_matrix and each.name]
     # A session with one unit has a vector where the others have a matrix.
     layers = {each.name[1:] for each in matrices} - {()}
-    heads = {each.name[0] for each in (*matrices, *(each for each in variables if each.name[1:] in layers))}
-    if not folder:  # a group or a sheet is a session if it has labels of its own
-        heads &= {each.name[0] for each in labels if len(each.name) > 1}
-    if wanted and (folder or len(heads) > 1):
-        spellings: dict[str, str] = {}
-        titles = ["/".join(each.name[1:]) or folder or "data" for each in variables]
-        variables = [
-            _within(each, each.name[0], spellings.setdefault(folded(title), title))
-            if each.name and each.name[0] in heads
-            else each
-            for each, title in zip(variables, titles, strict=True)
-        ]
-        wanted = False
-    # Cells are sessions if each has labels of its own. With a label for each cell, they are trials.
-    counts = {len(each.parts) for each in labels}
-    if wanted:
-        counts |= {len(each.parts) for each in variables} - {each.size for each in labels}
-    return [
-        part
-        for each in variables
-        for part in (_cells(each) if each.parts and len(each.parts) in counts else [each])
-    ]
+    sessions = {each.name[0] for each in matrices} | {
+        each.name[0] for each in variables if each.name[1:] in layers
+    }
+    if not folder:
+        sessions &= {each.name[0] for each in labels if len(each.name) > 1}
+    spellings: dict[str, str] = {}
+
+    def placed(variable: Variable) -> Variable:
+        if not sessions.intersection(variable.name[:1]):
+            return variable
+        title = "/".join(variable.name[1:]) or folder or "data"
+        return _within(variable, variable.name[0], spellings.setdefault(folded(title), title))
+
+    return list(map(placed, variables)) if folder or len(sessions) > 1 else variables
 
 
 def _within(variable: Variable, session: str, title: str) -> Variable:
@@ -64,12 +73,17 @@ def described(
     recording: Recording, matrix: Variable, labels: Variable | None, columns: Columns, request: Request
 ) -> list[Recording]:
     """The recording that `matrix` and `labels` made, with its groups, and divided by a column of sessions."""
-    names = request.groups, request.sessions_by
-    groups, sessions = (nearest(columns.place, columns.named.get(name, []), name, matrix) for name in names)
-    if request.groups and not groups:
-        raise InputError(f"{matrix.subject} has no {request.groups!r} to give its groups.")
+
+    def named(name: str) -> Variable:
+        if column := nearest(columns.place, columns.named[name], name, matrix):
+            return column
+        raise InputError(f"{matrix.subject} has no {name!r}. Add it, or pass --ignore {matrix.session!r}.")
+
+    groups = named(request.groups) if request.groups else None
+    sessions = list(map(named, request.sessions_by))
     if labels and not sessions:
-        sessions = _column_of_sessions(recording, [*columns.beside(matrix), *columns.beside(labels)], request)
+        beside = dict.fromkeys([*columns.beside(matrix), *columns.beside(labels)])
+        sessions = _columns_of_sessions(recording, list(beside), request)
 
     def read(column: Variable) -> np.ndarray:
         values = columns.for_each_point(column, matrix, is_labels=False)
@@ -79,54 +93,58 @@ def described(
             )
         return values
 
-    stamps = (stamp for each in (matrix, labels, groups, sessions) if each for stamp in each.stamps)
+    stamps = (stamp for each in (matrix, labels, groups, *sessions) if each for stamp in each.stamps)
     variable = replace(recording.variable, stamps=tuple(dict.fromkeys(stamps)))
     whole = replace(recording, variable=variable, groups=read(groups) if groups else None)
     if not sessions:
         return [whole]
-    values = read(sessions)
+    values = np.array(["/".join(each) * all(each) for each in zip(*map(read, sessions), strict=True)], object)
     return [
         replace(whole, variable=replace(variable, session=name), rows=np.flatnonzero(values == name))
         for name in dict.fromkeys(filter(None, values))
     ]
 
 
-def _column_of_sessions(recording: Recording, columns: list[Variable], request: Request) -> Variable | None:
-    """Among the `columns` that describe its trials, one that seems to tell sessions apart.
+def _columns_of_sessions(recording: Recording, columns: list[Variable], request: Request) -> list[Variable]:
+    """Among the `columns` that describe its trials, those that seem to tell sessions apart.
 
     Different animals have different units, so their rows must not be measured together unasked.
     """
-    for column in columns:
-        name, labels = column.name[-1], recording.labels
-        if column.size != len(labels) or request.is_label(name):
-            continue
-        if words(name) & SESSION_WORDS:
-            values = as_texts(column.load())
-            repeated = Counter(label for label, _ in _repeated(labels, values))
-            is_found = max(repeated.values(), default=0) > 1
-        elif recording.variable.columns[1:] and column.axes and _is_in_stretches(column):
-            # Whatever its name, it cuts the table into stretches that each repeat the whole experiment.
-            values = as_texts(column.load())
-            is_found = len(_repeated(labels, values)) == len(set(labels)) * len(set(values))
-        else:
-            continue
-        if is_found and request.sessions and not recording.variable.session:
-            return column
-        if is_found:
-            raise InputError(
-                f"{name!r} has the values {abridged(dict.fromkeys(values), 5)}, whose rows would be measured "
-                f"as one population. If each has units of its own, pass --sessions-by {name!r}. If the "
-                f"features are the same throughout, pass --groups {name!r} or --ignore {name!r}."
-            )
-    return None
+    labels = recording.labels
+    columns = [each for each in columns if each.size == len(labels) and not request.is_label(each.name[-1])]
+    found = [each for each in columns if _is_named_for_sessions(each, labels)]
+    if not found and len(recording.variable.columns) > 1:
+        found = [each for each in columns if each.axes and _repeats_the_experiment(each, labels)][:1]
+    if found and (recording.variable.session or not request.sessions):
+        names, values = ",".join(each.name[-1] for each in found), dict.fromkeys(as_texts(found[0].load()))
+        raise InputError(
+            f"{found[0].subject} has the values {abridged(values, 5)}, whose rows would be measured as one "
+            f"population. If each has units of its own, pass --sessions-by {names!r}. If the features are "
+            f"the same throughout, pass --groups {found[0].name[-1]!r} or --ignore {names!r}."
+        )
+    return found
 
 
-def _repeated(labels: np.ndarray, values: np.ndarray) -> list[tuple[str, str]]:
-    return [pair for pair, count in Counter(zip(labels, values, strict=True)).items() if count > 1]
+def _is_named_for_sessions(column: Variable, labels: np.ndarray) -> bool:
+    """Whether it has a name such as subject_id, and two of its values repeat the same label."""
+    name = words(column.name[-1]) - {"date", "id", "idx", "index", "name", "no", "nr", "num", "number"}
+    if not name or not all({word, word.removesuffix("s")} & SESSION_WORDS for word in name):
+        return False
+    repeated = _repeated(labels, column)
+    return len({label for label, _ in repeated}) < len(repeated)
 
 
-def _is_in_stretches(column: Variable) -> bool:
+def _repeats_the_experiment(column: Variable, labels: np.ndarray) -> bool:
+    """Whether a table's column cuts it into stretches that each hold every label several times."""
     from manicap.files.tables.roles import names_trials
 
     values = column.load()
-    return not names_trials(column.name[-1]) and 1 < values.nunique() == values.ne(values.shift()).sum()
+    n_stretches = values.ne(values.shift()).sum()
+    if names_trials(column.name[-1]) or not 1 < values.nunique() == n_stretches:
+        return False
+    return len(_repeated(labels, column)) == len(set(labels)) * n_stretches
+
+
+def _repeated(labels: np.ndarray, column: Variable) -> list[tuple[str, str]]:
+    pairs = Counter(zip(labels, as_texts(column.load()), strict=True))
+    return [pair for pair, count in pairs.items() if count > 1]

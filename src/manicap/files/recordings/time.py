@@ -20,7 +20,7 @@ _JITTER = 0.01  # of a bin: times are often rounded
 class TimeAxis(NamedTuple):
     axis: int
     bins: slice  # those that the windows use
-    windows: dict[float, slice]  # by the time of each window's centre, its place among `bins`
+    windows: dict[float, slice]  # by the time of each window's center, its place among `bins`
     width: float | None  # that of a window, unless the bins are unevenly spaced
     unit: str
 
@@ -67,22 +67,22 @@ def time_axis(variable: Variable, axis: int, times: Variable | None, request: Re
         values = np.arange(n_bins, dtype=float)
     if request.time_unit not in ("", unit):
         raise InputError(f"The times of {variable.subject} are in {unit}, so leave out --time-unit.")
-    centres = values if len(values) == n_bins else (values[1:] + values[:-1]) / 2
+    centers = values if len(values) == n_bins else (values[1:] + values[:-1]) / 2
     gaps = np.diff(values)
     width = float(gaps.mean()) if len(gaps) and np.ptp(gaps) <= 10 * _JITTER * gaps.mean() else None
 
-    first, last = np.searchsorted(centres, request.span or (-math.inf, math.inf)).tolist()
+    first, last = np.searchsorted(centers, request.span or (-math.inf, math.inf)).tolist()
     length = _in_bins("window", request.window, width) if request.window else 1
     stride = _in_bins("stride", request.stride, width) if request.stride else length
     starts = range(0, last - first - length + 1, stride)
     if not starts:
         raise InputError(
-            f"No window fits {variable.subject}, whose bins run from {centres[0]:g} to {centres[-1]:g}"
+            f"No window fits {variable.subject}, whose bins run from {centers[0]:g} to {centers[-1]:g}"
             f"{f' {unit}'.rstrip()}. Give --window and --span in those units, or --ignore it."
         )
     # Rounding makes the steps of different sessions equal, and 0.15 of 0.15000000000000002.
     digits = 4 - math.floor(math.log10(gaps.min() if len(gaps) else 1))
-    steps = [round(float(centres[first + start :][:length].mean()), digits) for start in starts]
+    steps = [round(float(centers[first + start :][:length].mean()), digits) for start in starts]
     windows = {
         int(step) if step.is_integer() else step: slice(start, start + length)
         for step, start in zip(steps, starts, strict=True)
@@ -91,7 +91,7 @@ def time_axis(variable: Variable, axis: int, times: Variable | None, request: Re
 
 
 def _read_times(times: Variable, n_bins: int) -> np.ndarray:
-    """The centres or the edges of the bins."""
+    """The centers or the edges of the bins."""
     # A cell array has the times of each trial, which may have been cut to the shortest.
     rows = [np.ravel(row)[:n_bins] for row in times.load()] if times.parts else [np.ravel(times.load())]
     values = rows[0].astype(float)
@@ -120,10 +120,8 @@ def _in_bins(option: str, length: float, width: float | None) -> int:
     return count
 
 
-def summed(values: np.ndarray, window: slice | None) -> np.ndarray:
+def summed(values: np.ndarray, window: slice) -> np.ndarray:
     """(trials, features) from (trials, features, bins)."""
-    if window is None:
-        return values
     # Counts would overflow their small integers. Single precision stays, as it tells what is only rounding.
     exact = np.result_type(values.dtype, np.float32) if values.dtype.kind == "f" else float
     return values[..., window].sum(-1, dtype=exact)

@@ -17,7 +17,7 @@ from manicap.files.request import SESSION_WORDS, Request, folded, matches, words
 # What experimenters count. A name that has only these words, and perhaps "id" or "no", is that of no unit.
 _COUNTED = SESSION_WORDS | words(
     "block category class cond condition date day epoch fold group index item label onset presentation rep "
-    "repeat repetition row run sample sess speaker split stim stimulus target time timestamp trial trl "
+    "repeat repetition row run sample speaker split stim stimulus target time timestamp trial trl "
     "unnamed word"
 )
 _NUMBER = words("id idx level n no nr num number type")
