@@ -9,7 +9,7 @@ from manicap.errors import InputError
 from manicap.measures import dichotomies
 from manicap.parallel import split, thread_map
 from manicap.solvers.cone import ConeProjector
-from manicap.solvers.separability import mostly_separable
+from manicap.solvers.separability import each_separable
 from manicap.solvers.working_set import WorkingSetProjector
 from manicap.tensors import Array, beside, to_host
 
@@ -33,10 +33,7 @@ class GramCones:
 
     def separable(self, sides: np.ndarray) -> np.ndarray:
         """(cells, splits), for the signs (splits, n_manifolds) of the manifolds."""
-        if self._factor.spans_all.all():
-            return np.ones((len(self.ranks), len(sides)), dtype=bool)
-        codes = self._stack.codes
-        return np.transpose([mostly_separable(self._factor, row[None, codes], self._n_jobs) for row in sides])
+        return each_separable(self._factor, sides.take(self._stack.codes, axis=1), self._n_jobs)
 
     def keep(self, cells: np.ndarray) -> None:
         self._factor = self._factor.take(cells)
@@ -95,13 +92,14 @@ class NarrowCones:
         def test(rows: slice) -> np.ndarray:
             return self._projector.separable(sides[rows][:, self._stack.codes])
 
-        return np.concatenate(thread_map(test, split(len(sides), 32), self._n_jobs))[None]
+        return np.concatenate(thread_map(test, split(len(sides), self.batch_size(1)), self._n_jobs))[None]
 
     def keep(self, cells: np.ndarray) -> None:
         pass
 
     def batch_size(self, n_cells: int) -> int:
-        return 16
+        # The draws of a batch share each pass over the points, which matters once those outgrow the cache.
+        return 64 if self._stack.n_points * self.most_axes > 2**24 else 16
 
     def targets(self, normals: np.ndarray, cells: np.ndarray) -> np.ndarray:
         return _at_mean_length(normals[None], np.ones((1, 1, self.most_axes)))

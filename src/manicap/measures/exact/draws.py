@@ -95,7 +95,7 @@ class Draws:
         batches = [
             places[rows] for rows in split(len(places), self._cones.batch_size(cells.sum()) // repeats)
         ]
-        for wave in split(len(batches), 4 * thread_count(n_jobs) if self._stack.cloud.device == "cpu" else 1):
+        for wave in split(len(batches), 2 * thread_count(n_jobs) if self._stack.cloud.device == "cpu" else 1):
             yield from thread_map(
                 solve, [(some, *self._next(some % n_splits)) for some in batches[wave]], n_jobs
             )

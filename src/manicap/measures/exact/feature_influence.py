@@ -16,7 +16,7 @@ from manicap.measures.exact.draws import Batch
 from manicap.tensors import Array, beside, on_host, to_host
 
 _ENOUGH_DRAWS = 256
-_MOST_FEATURES = 2048
+_MOST_FEATURES, _MOST_VALUES = 2048, 2**24  # that are read
 
 
 class FeatureInfluence:
@@ -91,7 +91,7 @@ class FeatureInfluence:
         outside = (self._stack.cloud.shape[2] - ranks) / np.maximum(ranks - dimensions, 1)
         found = np.where(leverages < 0.5, 1 - leverages, np.minimum((gains + of_rests) * (1 + outside), 0.6))
         # For a feature that dwarfs the others it is lost in the draws' noise, which must not be magnified.
-        return np.maximum(found, 3 * np.sqrt(of_rests / n_draws) + 1e-30)
+        return np.maximum(found, 4 / np.maximum(n_draws, 8))
 
     def _overlap(self, shares: np.ndarray, totals: np.ndarray, rests: Array, centered: Array) -> np.ndarray:
         """(cells, features). Moving entry (i, j) by e changes the critical dimension by 2 e E μᵢ rⱼ."""
@@ -113,10 +113,11 @@ class FeatureInfluence:
         """
         cloud = self._stack.cloud
         _, n_points, n_features = cloud.shape
-        if n_features <= _MOST_FEATURES:
+        most = min(_MOST_FEATURES, _MOST_VALUES // n_points)
+        if n_features <= most:
             return slice(None), np.ones(n_features)
         some = to_host(cloud.read(slice(None, None, n_points // 16 + 1), slice(None)))
-        spreads, half = some.var(axis=1), _MOST_FEATURES // 2
+        spreads, half = some.var(axis=1), most // 2
         order = np.argsort(-(spreads / np.maximum(spreads.sum(axis=1, keepdims=True), 1e-300)).max(axis=0))
         rest = order[np.linspace(half, n_features - 1, half).round().astype(int)]
         return np.concatenate([order[:half], rest]), np.repeat([1, (n_features - half) / half], half)

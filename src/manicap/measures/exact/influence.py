@@ -19,6 +19,11 @@ from manicap.stats.replicates import SOURCES, Replicates
 
 N_PORTIONS = 4
 _FEWEST_FREEDOM = 8
+# The overlap takes each entry's noise for its own. In recordings a part is shared with other features, and a
+# readout cancels that part.
+_OWN_NOISE = 0.65
+# A feature's leverage is taken as the same in every split, which understates the few that matter most.
+_FEATURES_UNDERSTATED = 1.07
 
 
 class Influence:
@@ -48,15 +53,20 @@ class Influence:
         for cell, (dimension, variance) in enumerate(zip(dimensions, variances, strict=True)):
             deviations, freedom, shared = {}, np.full(len(SOURCES), np.inf), 0.0
             if self._features is not None:
-                changes = feature_falls[cell] / dimension
+                changes = _FEATURES_UNDERSTATED * feature_falls[cell] / dimension
                 of_features, doubt = _variance(changes)
                 deviations["features"] = _with_variance(folds.sum_features(changes.mean(axis=0)), of_features)
                 freedom[SOURCES.index("features")] = doubt
                 # The noise of single entries is in both jackknives, and must count once.
-                shared = np.clip(overlaps[cell] / dimension**2, 0, of_features)
+                shared = _OWN_NOISE * np.clip(overlaps[cell] / dimension**2, 0, 2 * of_features)
             if self._points is not None:
                 changes = self._points.falls(cell) / dimension
-                of_points, doubt = _variance(self._by_independent_unit(changes), shared)
+                # The jackknife suits a mean, but the critical dimension grows with the number of blocks, as a
+                # power that the changes add up to. Without a block, the others' noise shrinks by that power.
+                n_blocks = np.bincount(folds.manifold_of_block)[folds.manifold_of_block]
+                growths = (n_blocks / np.maximum(n_blocks - 1, 1)) ** min(changes.mean(axis=0).sum(), 1)
+                changes *= growths
+                of_points, doubt = _variance(self._by_independent_unit(changes), shared * np.mean(growths**2))
                 deviations["points"] = _with_variance(folds.sum_blocks(changes.mean(axis=0)), of_points)
                 freedom[SOURCES.index("points")] = doubt
             replicates = folds.replicates(**deviations, draws=variance)

@@ -18,7 +18,9 @@ from manicap.parallel import split
 from manicap.solvers.compiled import kernel
 
 _N_NEIGHBOURS = 20
-_HANDOVER = 0.65  # the true loss over that bound, where it applies: the other weights adjust too
+_HANDOVER = 0.6  # the true loss over that bound, where it applies: the other weights adjust too
+# Points that leave together cannot cover for each other, so a block of k costs k to this power times more.
+_TOGETHER = 0.1
 _MOST_LOSS = 20.0  # in one draw; far more than any z²
 
 
@@ -58,7 +60,7 @@ class PointInfluence:
         added, slopes = (1 + means**2) * chances + means * densities, 2 * (1 + means * chances / densities)
         alone = n_independent * added + slopes * (counts - n_independent * chances)
         handovers *= _HANDOVER
-        return np.where(handovers.mean(axis=0) < alone.mean(axis=0), handovers, alone)
+        return np.where(handovers.mean(axis=0) < alone.mean(axis=0), handovers, alone) * sizes**_TOGETHER
 
 
 def _nearest_neighbours(stack: Stack, cones: Cones, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
