@@ -54,7 +54,9 @@ def main():
             found = {
                 population: coverage(results, attribute)
                 for population, results in batches.items()
+                # An accuracy that is 1 in every sample has no spread to compare with.
                 if attribute in results[0][0].replicates
+                and len({getattr(result, attribute) for batch in results for result in batch}) > 1
             }
             covered, false = np.transpose([(each.covered, each.false_at_5) for each in found.values()])
             widths = [each.width for population, each in found.items() if isinstance(population, Recorded)]

@@ -350,7 +350,9 @@ def analyze(
     names |= {leaf: name for name, leaf in _numbered_leaves(model, layer_nums, layer_types).items()}
     batches = make_manifold_data(dataset, sampled_classes, examples_per_class, max_class, seed)
     labels = np.repeat(np.arange(sampled_classes), examples_per_class)
-    layers = manicap.extract(model, [x for batch in batches for x in batch], labels, layers=names, rng=seed)
+    layers = manicap.extract(
+        model, [x for batch in batches for x in batch], labels, layers=names, lengths=False, rng=seed
+    )
     modules = named_modules(model)
     results: OrderedDict[str, dict[str, Any]] = OrderedDict()
     for layer in layers:

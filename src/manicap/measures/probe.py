@@ -29,7 +29,7 @@ PENALTY = 1e-4  # the loss is the mean cross-entropy + ½ PENALTY ‖W‖², on 
 _HELD_OUT = 0.2
 # A point sways the accuracy as a test, which is measured, and as an example, which would take a fit for each
 # point. At chance the two are alike, and above it the second fades. This factor allows for it.
-_AS_EXAMPLE = 1.25
+_AS_EXAMPLE = 1.4
 _BLUR = 0.5  # of the margins' standard deviation
 
 

@@ -17,9 +17,10 @@ from manicap.tensors import Array, beside, to_host, zeros
 
 _NAMES = ("capacity", "radius", "dimension", "center_correlation")
 _NUDGE = 0.1
-# Another sample would also move the subspace, and may change its rank. Over independent samples, that made
-# the values vary up to this many times as much as size and spread account for.
-_SUBSPACE_ALLOWANCE = 1.25
+# Another sample would also move the subspace, and may change its rank. Two allowances for that come from
+# independent samples. The first scales all deviations. The second is a share of their variance that is
+# added as the cell's own noise, since ranks jump apart even between two layers on the same points.
+_MOVING_SUBSPACE, _JUMPING_RANK = 1.2, 0.2
 # Fewer centres often all point away from each other. Their correlation then rests on its floor, 1/(P − 1),
 # where no point or feature shows how far it could rise.
 _FEWEST_FOR_CORRELATION = 8
@@ -106,7 +107,7 @@ class ShapeInfluence:
         totals = np.concatenate([terms.sum(axis=2), correlations[None]])
         scales = _over(1.0, totals)[..., None]
         draws = np.concatenate([variances.sum(axis=2), 0 * correlations[None]]) * scales[..., 0] ** 2
-        scales[:3] *= _SUBSPACE_ALLOWANCE
+        scales[:3] *= _MOVING_SUBSPACE
         scales[0] *= -1  # capacity falls as 1/α rises
         names = _NAMES if self._stack.n_manifolds >= _FEWEST_FOR_CORRELATION else _NAMES[:3]
         deviations = {}
@@ -120,6 +121,8 @@ class ShapeInfluence:
             changes = to_host(slopes @ self._by_feature).sum(axis=0).swapaxes(0, 1)
             changes = np.concatenate([changes, self._correlation_by_feature[None]])
             deviations["features"] = folds.sum_features(scales * changes)
+        for found in deviations.values():
+            draws[:3] += _JUMPING_RANK * np.sum(found[:3] ** 2, axis=2)
         return [
             {
                 name: folds.replicates(
