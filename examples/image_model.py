@@ -36,7 +36,7 @@ def main(arguments=None):
     images, labels = digit_images(options.per_digit, options.size)
 
     # The input and every residual block, with all their features: up to 802,816 in a ResNet-50.
-    layers = mc.extract(model, images, labels)
+    layers = mc.extract(model, images, labels, layers=["input", "embedder", "encoder.stages.*.layers.*"])
     results = mc.analyze(layers, out=options.out)
 
     print(results)

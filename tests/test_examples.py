@@ -47,7 +47,7 @@ def test_text_transformer(tmp_path):
     transformers.BertModel(config).save_pretrained(tmp_path)
     table = run("text_transformer", tmp_path / "out", "--model", tmp_path, "--kinds", 4, "--versions", 2)
     assert set(table["manifolds"]) == {"subject", "action"}
-    assert list(table["layer"].unique()) == ["embeddings", "encoder.layer.0", "encoder.layer.1", "pooler"]
+    assert list(table["layer"].unique()) == ["embeddings", "encoder.layer.0", "encoder.layer.1"]
     assert set(table["n_features"]) == {48}
     capacity = table.groupby("control")["capacity"].mean()
     assert capacity["none"] > capacity["shuffled"]

@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
+import transformers
 from support.capture import Net, assert_points, noise
 from support.hugging_face import states, tiny, tokenizer
 from torch import nn
@@ -83,6 +84,13 @@ def test_labels_for_the_decoder_measure_the_decoder():
     assert list(layers) == ["decoder.embed_tokens", "decoder.block.0", "decoder.final_layer_norm"]
     hidden = model(sources, labels=labels, output_hidden_states=True).decoder_hidden_states
     assert_points(layers["decoder.block.0"], hidden[1][labels > 0])
+
+
+def test_a_decoder_that_shifts_the_input_itself_is_not_measured_at_the_inputs_positions():
+    sizes = {f"{side}_{name}": 2 for side in ("encoder", "decoder") for name in ("layers", "attention_heads")}
+    model = transformers.BartModel(transformers.BartConfig(vocab_size=200, d_model=8, **sizes))
+    layers = mc.extract(model, encoded(), TAGS, reduce="tokens")
+    assert list(layers) == ["encoder.layernorm_embedding", "encoder.layers.0", "encoder.layers.1"]
 
 
 def test_labels_for_the_frames_of_a_layer():

@@ -77,11 +77,13 @@ class Runner:
         self.choice = Choice(self.modules, layers)
         self.choice.named.clear()
 
-    def sequence_of(self, layer: str) -> Field:
-        """The field over whose steps a layer runs: the input, or a decoder's input."""
-        decoder = self.feed.arguments.decoder
-        in_encoder = layer == INPUT or "encoder" in module_path(layer).split(".")
-        return self.feed.main if decoder is None or in_encoder else decoder
+    def sequence_of(self, layer: str) -> Field | None:
+        """The field over whose steps a layer runs. None for a decoder that makes its own input, as BART's."""
+        decoder, parts = self.feed.arguments.decoder, module_path(layer).split(".")
+        if decoder is None:
+            shifted = "decoder" in parts and huggingface.is_encoder_decoder(self.model)
+            return None if shifted else self.feed.main
+        return self.feed.main if layer == INPUT or "encoder" in parts else decoder
 
     def takes_fewer_steps(self, one: Record, field: Field, axis: int) -> bool:
         """Whether the model still runs when an input loses one step along this axis."""
@@ -111,15 +113,18 @@ def probe(runner: Runner, *, batch_axis: int | None, alone: bool) -> Findings:
     With `alone`, inputs will run one at a time, so the model may mix them or refuse a batch.
     """
     feed = runner.feed
-    largest = max(feed.head, key=lambda one: [one.arguments[field].numel() for field in feed.paddings])
-    inputs = _three_inputs(feed, largest.arguments)
+    by_size = sorted(feed.head, key=lambda one: [one.arguments[field].numel() for field in feed.paddings])
+    # The largest input reaches the most layers. A language model's all do, so a cheaper one serves.
+    states_its_layers = feed.takes_tokens and huggingface.config_of(runner.model) is not None
+    base = by_size[len(by_size) // 2 if states_its_layers else -1]
+    inputs = _three_inputs(feed, base.arguments)
     try:
         found = _try_axes(runner, inputs, batch_axis, alone=alone)
     except InputError:
         if not feed.arguments.fall_back_to_encoder():
             raise
         found = _try_axes(runner, inputs, batch_axis, alone=alone)
-    found.row = largest.row
+    found.row = base.row
     return found
 
 

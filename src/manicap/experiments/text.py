@@ -131,7 +131,10 @@ def measure_text(
 
 
 def _load_tokenizer(name: str, config: Any, *, mask: bool) -> Any:
-    if "text" not in getattr(transformers.MODEL_MAPPING.get(type(config), None), "input_modalities", "text"):
+    architecture = transformers.MODEL_MAPPING.get(type(config), None)
+    if getattr(architecture, "main_input_name", "input_ids") != "input_ids" and not hasattr(
+        config, "text_config"
+    ):
         raise InputError(f"{name} is a model of type {config.model_type!r}, which reads no text.")
     with hub.loading(name):
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
@@ -179,7 +182,10 @@ def _words(
     sentences = encode(read_conllu(path, names), offsets=True)
     for number, (sentence, tokens, offsets) in enumerate(sentences):
         for word, positions in _own_tokens(sentence, offsets).items():
-            yield sentence.words[word].labels, _Point(number, tokens, positions, number)
+            # A model without a start token, such as GPT-2, gives its first position values so large that
+            # they would swamp all others.
+            if positions[0] > 0:
+                yield sentence.words[word].labels, _Point(number, tokens, positions, number)
 
 
 def _own_tokens(sentence: Sentence, offsets: list[tuple[int, int]]) -> dict[int, list[int]]:
