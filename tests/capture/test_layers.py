@@ -13,6 +13,7 @@ def nested():
         blocks=blocks,
         head=nn.utils.parametrizations.weight_norm(nn.Linear(4, 2)),
         unused=nn.Tanh(),
+        empty=nn.ModuleList(),
     )
 
 

@@ -46,6 +46,12 @@ def test_a_label_for_each_word(form, subword, part):
     assert list(words.groups) == [0, 0, 1, 1, 2, 2]
 
 
+def test_the_words_of_a_pair_of_texts_follow_each_other():
+    pairs = TOKENIZER([["the", "cat"]] * 2, [["dog", "ran"]] * 2, is_split_into_words=True)
+    found = mc.extract(BERT, pairs, [[None, "a", "b", None]] * 2, reduce="tokens")["encoder.layer.1"]
+    assert_points(found, states(BERT, **{name: rows[0] for name, rows in pairs.items()})[-1][[2, 4, 2, 4]])
+
+
 def test_truncated_words_give_no_point():
     layers = mc.extract(BERT, encoded(truncation=True, max_length=5), TAGS, reduce="tokens")
     assert list(layers["embeddings"].groups) == [0, 1, 1, 2, 2]

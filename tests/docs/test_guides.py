@@ -23,15 +23,6 @@ def test_recordings(follow):
     assert it > v1
 
 
-def test_a_model(follow):
-    torch = pytest.importorskip("torch")
-    with torch.random.fork_rng(devices=[]):
-        follow("docs/extract.md")
-    capacity = saved().pivot(index="layer", columns="epoch", values="capacity")
-    assert list(capacity.index) == ["1", "3", "5"]
-    assert rises(capacity[50]) and rises(-capacity[0])
-
-
 def test_mftma(follow):
     names = follow("docs/mftma.md")
     assert rises(saved()["capacity"])

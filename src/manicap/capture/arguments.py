@@ -12,7 +12,6 @@ from manicap.capture.records import N_WORDS, WORD_IDS, Field, Packed, Record, ar
 from manicap.errors import InputError
 
 _DECODER_INPUTS = ("decoder_input_ids", "decoder_inputs_embeds", "tgt")
-_NEVER_PASSED = ("label", "labels", GIVEN_LENGTH, WORD_IDS, N_WORDS)
 
 
 class Arguments:
@@ -81,7 +80,9 @@ class Arguments:
             if wanted:
                 self._positional.append(field)
                 self.names[field] = slot.name if slot else field
-        named = [field for field in fields if isinstance(field, str) and field not in _NEVER_PASSED]
+        # A tokenizer's notes on words are for manicap, unless the model has its own use for that name.
+        ours = {"label", "labels", GIVEN_LENGTH, N_WORDS} | ({WORD_IDS} - signature.parameters.keys())
+        named = [field for field in fields if isinstance(field, str) and field not in ours]
         self.names |= {field: field for field in named if field in signature.parameters}
         data = [field for field in arrays if field in named and not is_mask(field)]
         if not self._positional and slots and not self.names.keys() & data:
@@ -119,7 +120,7 @@ class Arguments:
             }
             return {field: name.removeprefix("decoder_") for field, name in own.items()}
         # A decoder's memory is its encoder's output, unless it is an input of its own.
-        others = ("memory",) * ("memory" in names.values()) + ("decoder_", "target", "label")
+        others = ("memory",) * ("memory" in names.values()) + ("decoder_", "target", "label", "pixel_values")
         others += ("tgt",) * (names[sequence] != "tgt")
         return {f: name for f, name in names.items() if f == sequence or not str(name).startswith(others)}
 

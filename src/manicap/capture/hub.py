@@ -83,7 +83,9 @@ def load_model(name: str, config: Any, dtype: str) -> Any:
             "config.json says. The two files come from different models."
         )
     # A model that was saved with a head has no pooler, which comes after every hidden state.
-    if missing := sorted(key for key in found["missing_keys"] if "pooler" not in key):
+    if any(key.startswith("pooler.") for key in found["missing_keys"]):
+        model.pooler = None
+    if missing := sorted(key for key in found["missing_keys"] if not key.startswith("pooler.")):
         raise InputError(
             f"The files of {name} lack {len(missing)} weights, such as {missing[0]}, which would be left "
             "random. Save the whole model with save_pretrained."

@@ -114,6 +114,8 @@ def _hidden_states(output: Any) -> Iterator[Tensor]:
 
 
 def _fingerprint(tensor: Tensor) -> tuple:
-    """Enough to know a tensor again, without keeping a copy of every module's output."""
-    values = tensor.float()
-    return (*tensor.shape, values.sum().item(), values.abs().sum().item())
+    """Enough to know a tensor again, without keeping a copy of every module's output.
+
+    A sum of bits is exact in any order, so a time-first module still matches its batch-first state.
+    """
+    return tensor.numel(), tensor.shape[-1], tensor.float().view(torch.int32).sum().item()

@@ -37,7 +37,7 @@ class Runner:
         self.by_default = layers is None
         self.may_stop = True
         self.hidden_states: list[str] = []
-        self.choice = Choice(self.modules, list(self.modules) if layers is None else layers)
+        self.choice = Choice(self.modules, INPUT if layers is None else layers)
 
     def run(self, inputs: Sequence[Record], receive: Callable[[str, Tensor], None]) -> None:
         """One forward pass, handing over each chosen layer as it is computed."""

@@ -153,7 +153,7 @@ def _from_columns(batch: Any, n_labels: int | None, batch_axis: int | None) -> S
         {field: _value(column[row]) if field in shapes else column for field, column in columns.items()}
         for row in range(count)
     )
-    if getattr(batch, "encodings", None):
+    if len(getattr(batch, "encodings", None) or ()) == count:
         records = (_words(batch.encodings[row]) | record for row, record in enumerate(records))
     if batch_axis is not None:
         return Source(records, count)
@@ -163,8 +163,12 @@ def _from_columns(batch: Any, n_labels: int | None, batch_axis: int | None) -> S
 
 
 def _words(encoding: Any) -> Record:
-    """What a fast tokenizer knows about the words of one text."""
+    """What a fast tokenizer knows about the words of one input."""
     word_ids = encoding.word_ids
+    if encoding.n_sequences > 1:  # the words of a second text are numbered on from those of the first
+        pairs = list(zip(word_ids, encoding.sequence_ids, strict=True))
+        n_first = max((word + 1 for word, text in pairs if text == 0), default=0)
+        word_ids = [word + n_first if text else word for word, text in pairs]
     n_words = max((word + 1 for word in word_ids if word is not None), default=0)
     return {WORD_IDS: word_ids, N_WORDS: None if encoding.overflowing else n_words}
 

@@ -42,7 +42,7 @@ def check_space(folder: Path, n_bytes: int) -> None:
     if n_bytes > free - _KEEP_FREE:
         raise InputError(
             f"The activations need {n_bytes / 1e9:.1f} GB of disk, but {folder} has {free / 1e9:.1f} GB "
-            "free. Pass another spill_dir=, choose fewer layers=, or use reduce='mean'."
+            "free. Choose fewer layers, reduce them to their mean, or give another spill_dir= or --out."
         )
 
 

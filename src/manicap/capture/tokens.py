@@ -50,7 +50,7 @@ class Alignment:
             not np.array_equal(*(one.steps[f].kept for f in fitting)) for one, _ in pairs
         ):
             fitting = fitting[1:] if column.field == "labels" else _without_labelled_padding(fitting, pairs)
-        has_words = WORD_IDS in feed.head[0].record and feed.main in feed.head[0].steps
+        has_words = _knows_words(feed.head[0]) and feed.main in feed.head[0].steps
         if not fitting and (feed.takes_tokens or has_words):
             return cls(column, [feed.main], by_word=has_words)
         return cls(column, fitting)
@@ -60,7 +60,7 @@ class Alignment:
         labels = _labels(self.column, one)
         if self.sequences:
             kept, size = one.steps[self.sequences[0]]
-            if self.by_word or (WORD_IDS in one.record and len(labels) not in (len(kept), size)):
+            if self.by_word or (_knows_words(one) and len(labels) not in (len(kept), size)):
                 return _word_spans(labels, one, kept), len(kept)
             if len(labels) not in (len(kept), size):
                 raise InputError(
@@ -118,6 +118,10 @@ def _labels(column: Column, one: Input) -> list[Any]:
     if any(isinstance(label, list | dict | set) for label in labels):
         raise InputError(f"Each label must be one number or text, but input {one.row} has {labels!r:.80}.")
     return [None if is_missing(label) or label == NO_LABEL else label for label in labels]
+
+
+def _knows_words(one: Input) -> bool:
+    return WORD_IDS in one.record and WORD_IDS not in one.arguments
 
 
 def _word_spans(labels: list[Any], one: Input, kept: np.ndarray) -> list[Span]:

@@ -69,12 +69,17 @@ class Experiment:
                 network, inputs(), labels, lengths=False, batch_size=self._batch_size, **how, **options
             )
 
-        work = Pass(what, digest(source, labels, how, self._layers), run)
+        work = Pass(what, digest(source, labels, how), run)
         if by_position:
             work = work._replace(arrange=partial(_at_positions, self._layers))
         seed = self._options["rng"]
         stages = given_stages(model, partial(hub.untrained, model, seed) if self._untrained else None, seed)
-        settings = {"model": self.name, **settings, **(self._options.get("settings") or {})}
+        settings = {
+            "model": self.name,
+            **settings,
+            "layers": self._layers or "all",
+            **(self._options.get("settings") or {}),
+        }
         return measure_model(stages, [work], **self._options | {"settings": settings})
 
 
