@@ -3,6 +3,8 @@
 import pytest
 from support.guides import rises, saved
 
+import manicap as mc
+
 
 @pytest.fixture(autouse=True)
 def _own_random_state():
@@ -24,6 +26,8 @@ def test_tracking(follow):
     means = names["results"].averaged().query("control == 'none'")
     for _, one in means.groupby("model"):
         assert rises(one["capacity"]) and one["capacity_low"].iloc[-1] > one["capacity_high"].iloc[0]
+    lines = mc.report.charts(names["results"], control=False)[0].panels[0].series
+    assert [line.name for line in lines if line.banded] == ["mlp (3 seeds)", "cnn (3 seeds)"]
     by_epoch = names["by_epoch"]
     assert list(by_epoch["epoch"]) == [0, 1, 2, 3]
     assert ((by_epoch["low"] < by_epoch["ratio"]) & (by_epoch["ratio"] < by_epoch["high"])).all()

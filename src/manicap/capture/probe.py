@@ -113,10 +113,10 @@ def probe(runner: Runner, *, batch_axis: int | None, alone: bool) -> Findings:
     With `alone`, inputs will run one at a time, so the model may mix them or refuse a batch.
     """
     feed = runner.feed
-    by_size = sorted(feed.head, key=lambda one: [one.arguments[field].numel() for field in feed.paddings])
+    by_size = sorted(feed.head, key=lambda one: [-one.arguments[field].numel() for field in feed.paddings])
     # The largest input reaches the most layers. A language model's all do, so a cheaper one serves.
     states_its_layers = feed.takes_tokens and huggingface.config_of(runner.model) is not None
-    base = by_size[len(by_size) // 2 if states_its_layers else -1]
+    base = by_size[len(by_size) // 2 if states_its_layers else 0]
     inputs = _three_inputs(feed, base.arguments)
     try:
         found = _try_axes(runner, inputs, batch_axis, alone=alone)

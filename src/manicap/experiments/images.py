@@ -71,7 +71,17 @@ def measure_images(
 
     Examples
     --------
-    >>> mc.experiments.measure_images("microsoft/resnet-50", "photos", reduce="mean")  # doctest: +SKIP
+    A tiny ResNet stands in here for a name such as "microsoft/resnet-50", and noise for photographs.
+
+    >>> config = transformers.ResNetConfig(embedding_size=4, hidden_sizes=[8], depths=[1])
+    >>> transformers.ResNetModel(config).save_pretrained("resnet")
+    >>> _ = transformers.ConvNextImageProcessorPil(size={"shortest_edge": 16}).save_pretrained("resnet")
+    >>> for number in range(6):
+    ...     Path(f"photos/{number % 2}").mkdir(parents=True, exist_ok=True)
+    ...     Image.effect_noise((16, 16), 40).save(f"photos/{number % 2}/{number}.png")
+    >>> results = mc.experiments.measure_images("resnet", "photos", n_points=3, measures="capacity")
+    >>> results.to_pandas().layer.unique().tolist()
+    ['input', 'embedder', 'encoder.stages.0']
     """
     root, name = Path(folder).expanduser(), str(model)
     check_choice("way to reduce", reduce, _POINT_IS)

@@ -86,7 +86,17 @@ def measure_text(
 
     Examples
     --------
-    >>> mc.experiments.measure_text("google-bert/bert-base-cased", "ewt.conllu", by="upos")  # doctest: +SKIP
+    A tiny BERT stands in here for a name such as "google-bert/bert-base-cased".
+
+    >>> words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "good", "bad", "film", "book"]
+    >>> _ = transformers.BertTokenizer(vocab={w: i for i, w in enumerate(words)}).save_pretrained("bert")
+    >>> config = transformers.BertConfig(vocab_size=9, hidden_size=12, num_hidden_layers=1)
+    >>> transformers.BertModel(config).save_pretrained("bert")
+    >>> rows = ["text,mood", "good film,up", "good book,up", "bad film,down", "bad book,down"]
+    >>> _ = Path("reviews.csv").write_text("\\n".join(rows))
+    >>> results = measure_text("bert", "reviews.csv", by="mood", n_points=2, measures="capacity")
+    >>> results.to_pandas().layer.unique().tolist()
+    ['embeddings', 'encoder.layer.0']
     """
     path, name = Path(file).expanduser(), str(model)
     names = comma_separated(by or ("word" if is_conllu(path) else "label"))
