@@ -110,13 +110,13 @@ def test_the_speaker_is_the_group_of_every_other_label(encoder, words, monkeypat
     assert (by_speaker.groups, by_word.sampled, by_speaker.sampled) == (None, ("points",), ("points",))
 
 
-def test_the_command_takes_repeats(cli, encoder, words):
+def test_the_command_takes_repeats_and_permutations(cli, encoder, words):
     options = [
         "--n-points",
         3,
         "--repeats",
         2,
-        "--n-draws",
+        "--permutations",
         19,
         "--measures",
         "capacity",
@@ -126,7 +126,7 @@ def test_the_command_takes_repeats(cli, encoder, words):
     done = cli("speech", encoder[0], words.path, "--layers", 0, *options)
     row = pd.read_csv(io.StringIO(done.out)).iloc[0]
     assert "Running the network on 24 word clips" in done.err
-    assert (row.n_points, row.n_repeats, row.n_groups > 2) == (12, 2, True)
+    assert (row.n_points, row.n_repeats, row.n_groups > 2) == (12, 2, True) and 0.05 <= row.p <= 1
 
 
 def test_steps_are_milliseconds_from_the_center(encoder, words):

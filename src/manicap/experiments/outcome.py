@@ -97,18 +97,26 @@ def all_of(verdicts: Iterable[Verdict]) -> Verdict:
     return "contradicted" if "contradicted" in given else "held" if given == {"held"} else "undecided"
 
 
-def gap_over_seeds(gaps: pd.Series) -> Ratio:
-    """The mean of each seed's gap: the factor, 1 or more, by which two values differ.
+class Gap(Ratio):
+    """The factor, 1 or more, by which two values differ."""
+
+    def __str__(self) -> str:
+        ends = f" ({self.low - 1:.1%} to {self.high - 1:.1%})" if self.high > self.value else ""
+        return "unknown" if math.isnan(self.value) else f"{self.value - 1:.1%}{ends}"
+
+
+def gap_over_seeds(gaps: pd.Series) -> Gap:
+    """The mean of each seed's gap, with Student's interval.
 
     Noise only widens a gap, so a single seed's is an upper bound, which can uphold a claim but not refute it.
     """
     logarithms = np.log(gaps.dropna().to_numpy(float))
     if len(logarithms) < 2:
         gap = math.exp(logarithms[0]) if len(logarithms) else math.nan
-        return Ratio(gap, 1, gap)
+        return Gap(gap, 1, gap)
     mean, error = math.exp(logarithms.mean()), logarithms.std(ddof=1) / math.sqrt(len(logarithms))
     low, high = interval(mean, error, len(logarithms) - 1)
-    return Ratio(mean, max(1.0, float(low)), float(high))
+    return Gap(mean, max(1.0, float(low)), float(high))
 
 
 def gap(first: pd.Series, second: pd.Series) -> pd.Series:
