@@ -22,11 +22,12 @@ from manicap.data.cells import Cell, Cells, Key
 from manicap.parallel import thread_map
 from manicap.solvers.gpu import anchors
 
-CAPACITIES = ["capacity", "meanfield_capacity"]
+CAPACITIES = ["capacity", "meanfield_capacity", "pair_capacity"]
 
 
 def on_card(points, labels):
-    return mc.Manifolds(torch.tensor(points, device="cuda"), labels)
+    """As a model's layer, whose features are not a sample."""
+    return mc.Manifolds(torch.tensor(points, device="cuda"), labels, sampled="points")
 
 
 def median_time(job, budget=1.0):
@@ -41,31 +42,43 @@ def median_time(job, budget=1.0):
 
 
 def largest_differences(card, host):
-    ratios = card.to_pandas()[CAPACITIES] / host.to_pandas()[CAPACITIES]
+    ratios = card[CAPACITIES].reset_index(drop=True) / host[CAPACITIES]
     return " | ".join(f"{difference:.4%}" for difference in (ratios - 1).abs().max())
 
 
 def agreement(_):
-    print("\n| Input, with its control | Exact | Mean-field |\n|---|---|---|")
+    print("\n| Input, with its control | Exact | Mean-field | Pairs |\n|---|---|---|---|")
     real = [f"{file}/layer_{n}" for file in ("words", "speakers") for n in ("00", "04", "07", "12")]
     for name in ["10x10x100", "30x20x1000", *real, "100x50x5000"]:
         try:
             manifolds = mc.Manifolds(*load(name))
         except FileNotFoundError:
             continue
-        both = (mc.analyze(manifolds, measures="capacity,meanfield", device=each) for each in ("cuda", "cpu"))
+        both = (
+            mc.analyze(manifolds, measures="capacity,meanfield,geometry", device=each).to_pandas()
+            for each in ("cuda", "cpu")
+        )
         print(f"| {name} | {largest_differences(*both)} |")
 
 
 def speed(options):
     points, labels = load("100x50x5000")
     manifolds = on_card(points, labels)
+
+    def job(measure, sampled=(), **options):
+        """From the raw tensor each time, so that no Gram matrix is reused."""
+        return lambda seed: measure(
+            mc.Manifolds(manifolds.points, labels, sampled=sampled), rng=seed, device="cuda", **options
+        )
+
     jobs = {
-        "mean-field, center_rank=0": lambda seed: mc.meanfield(manifolds, center_rank=0, rng=seed),
-        "mean-field": lambda seed: mc.meanfield(manifolds, rng=seed),
-        "exact": lambda seed: mc.capacity(manifolds, rng=seed),
-        "exact, 200 draws": lambda seed: mc.capacity(manifolds, n_draws=200, rng=seed),
-        "total dimension": lambda seed: mc.total_dimension(manifolds),
+        "mean-field, center_rank=0": job(mc.meanfield, center_rank=0),
+        "mean-field": job(mc.meanfield),
+        "mean-field, with intervals": job(mc.meanfield, "points"),
+        "exact": job(mc.capacity),
+        "exact, with its interval": job(mc.capacity, "points"),
+        "exact, 200 draws": job(mc.capacity, n_draws=200),
+        "total dimension": job(mc.total_dimension),
     }
     print("\n| 100 × 50 × 5,000, on the card | Time |\n|---|---|")
     times = {name: median_time(job) for name, job in jobs.items()}
@@ -87,16 +100,19 @@ def study(_):
     made = thread_map(lambda cell: activations(*cell, sizes), np.ndindex(sizes.layers, sizes.steps), None)
     there = [on_card(manifolds.points, manifolds.codes) for manifolds in made]
     cells = [Cell(key, lambda loaded=loaded: loaded) for key, loaded in zip(keys, there, strict=True)]
-    mc.analyze(Cells(cells[:2]))  # compiles the kernels, if this is their first use
+    mc.analyze(Cells(cells[:2]), device="cuda")  # compiles the kernels, if this is their first use
     torch.cuda.reset_peak_memory_stats()
     start = time.perf_counter()
-    results = mc.analyze(Cells(cells))
+    results = mc.analyze(Cells(cells), device="cuda")
     seconds, peak = time.perf_counter() - start, torch.cuda.max_memory_allocated() / 1e9
     table = results.to_pandas()
     print(f"\n12 × 100 cells of 50 × 20 × 800: {seconds:.1f} s, {peak:.0f} GB, {table.error.count()} errors.")
-    host = mc.analyze(Cells(cells[::13]), device="cpu")
-    card = mc.Results(table[table.index // 2 % 13 == 0].reset_index(drop=True))
-    print(f"Largest differences from the CPU in {len(cells[::13])} cells: {largest_differences(card, host)}")
+    some, start = cells[::13], time.perf_counter()
+    host = mc.analyze(Cells(some), device="cpu").to_pandas()
+    ratio = (time.perf_counter() - start) * len(cells) / len(some) / seconds
+    card = table[table.index // 2 % 13 == 0]
+    print(f"Judged by {len(some)} cells, the CPU takes {ratio:.1f} times as long.")
+    print(f"Largest differences from it: {largest_differences(card, host)}")
 
 
 def main():

@@ -6,6 +6,7 @@ import pytest
 @pytest.fixture(autouse=True)
 def strict_tensors(request, monkeypatch):
     if "torch-cpu" not in request.node.name:
+        yield
         return
     torch = pytest.importorskip("torch")
     to_numpy, index = torch.Tensor.numpy, torch.Tensor.__getitem__
@@ -28,3 +29,5 @@ def strict_tensors(request, monkeypatch):
 
     for name, method in {"cpu": cpu, "numpy": numpy, "__getitem__": getitem}.items():
         monkeypatch.setattr(torch.Tensor, name, method)
+    with torch.device("meta"):  # a tensor that is made without naming its device then mixes with no other
+        yield

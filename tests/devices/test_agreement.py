@@ -166,7 +166,7 @@ def test_tensors_stay_on_their_card(card, dtype):
     tensor = torch.tensor(10 * (points - points.min()), device=card).to(getattr(torch, dtype))
     manifolds = mc.Manifolds(tensor, labels)
     assert (manifolds.points.data_ptr() == tensor.data_ptr()) == (dtype != "uint16")  # which is converted
-    parts = [tensor[labels == label].T for label in range(8)]
+    parts = [part.T for part in tensor.split(np.bincount(labels).tolist())]
     for derived in (manifolds.subsample(n_points=5), manifolds.project(9), mc.Manifolds.from_arrays(parts)):
         assert derived.points.device == tensor.device
     expected = mc.meanfield(mc.Manifolds(tensor.double().cpu().numpy(), labels)).capacity
@@ -177,9 +177,9 @@ def test_tensors_stay_on_their_card(card, dtype):
 def test_activations_stay_on_the_models_card_while_they_fit(card, monkeypatch):
     import torch
 
-    model = torch.nn.Sequential(torch.nn.Linear(50, 60), torch.nn.Linear(60, 400)).to(card)
+    model = torch.nn.Sequential(torch.nn.Linear(50, 60, device=card), torch.nn.Linear(60, 400, device=card))
     inputs, labels = layer(0)
-    inputs = torch.tensor(inputs, dtype=torch.float32)
+    inputs = torch.tensor(inputs, dtype=torch.float32, device="cpu")
     layers, on_host = (mc.extract(model, inputs, labels, device=each) for each in ("auto", "cpu"))
     assert {layers[name].points.device.type for name in layers} == {card.type}
     assert all(isinstance(on_host[name].points, np.ndarray) for name in layers)
