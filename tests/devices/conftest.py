@@ -29,5 +29,6 @@ def strict_tensors(request, monkeypatch):
 
     for name, method in {"cpu": cpu, "numpy": numpy, "__getitem__": getitem}.items():
         monkeypatch.setattr(torch.Tensor, name, method)
-    with torch.device("meta"):  # a tensor that is made without naming its device then mixes with no other
-        yield
+    torch.set_default_device("meta")  # a tensor that is made without naming its device mixes with no other
+    yield
+    torch.set_default_device(None)

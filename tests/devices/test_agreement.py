@@ -177,9 +177,10 @@ def test_tensors_stay_on_their_card(card, dtype):
 def test_activations_stay_on_the_models_card_while_they_fit(card, monkeypatch):
     import torch
 
-    model = torch.nn.Sequential(torch.nn.Linear(50, 60, device=card), torch.nn.Linear(60, 400, device=card))
+    torch.set_default_device(None)  # batches are put together there, whatever the model's device
+    model = torch.nn.Sequential(torch.nn.Linear(50, 60), torch.nn.Linear(60, 400)).to(card)
     inputs, labels = layer(0)
-    inputs = torch.tensor(inputs, dtype=torch.float32, device="cpu")
+    inputs = torch.tensor(inputs, dtype=torch.float32)
     layers, on_host = (mc.extract(model, inputs, labels, device=each) for each in ("auto", "cpu"))
     assert {layers[name].points.device.type for name in layers} == {card.type}
     assert all(isinstance(on_host[name].points, np.ndarray) for name in layers)
