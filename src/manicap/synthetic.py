@@ -11,7 +11,13 @@ from manicap.measures.ball import ball_capacity
 
 
 class KnownManifolds(Manifolds):
-    """Manifolds with the `known_capacity` that theory gives when there are many of them."""
+    """Manifolds with the `known_capacity` that theory gives when there are many of them.
+
+    Examples
+    --------
+    >>> mc.synthetic.gaussian(5, 10, 100).known_capacity
+    0.2
+    """
 
     known_capacity: float
 
@@ -25,13 +31,43 @@ class KnownManifolds(Manifolds):
 
 
 def gaussian(n_manifolds: int, n_points: int, n_features: int, *, rng: Seed = 0) -> KnownManifolds:
-    """Independent Gaussian points, `n_points` to a manifold: no structure, and capacity 2 / n_points."""
+    """Independent Gaussian points, `n_points` to a manifold: no structure, and capacity 2 / n_points.
+
+    Parameters
+    ----------
+    n_manifolds, n_points, n_features : int
+    rng : int or Generator, default 0
+
+    Returns
+    -------
+    KnownManifolds
+
+    Examples
+    --------
+    >>> mc.synthetic.gaussian(5, 10, 100)
+    Manifolds(5 manifolds × 10 points × 100 features)
+    """
     shape = _check_shape(n_manifolds, n_points, n_features)
     return KnownManifolds._of(as_generator(rng).standard_normal(shape, dtype=np.float32), 2 / n_points)
 
 
 def points(n_manifolds: int, n_features: int, *, rng: Seed = 0) -> KnownManifolds:
-    """One Gaussian point to a manifold, which has Cover's capacity of 2."""
+    """One Gaussian point to a manifold, which has Cover's capacity of 2.
+
+    Parameters
+    ----------
+    n_manifolds, n_features : int
+    rng : int or Generator, default 0
+
+    Returns
+    -------
+    KnownManifolds
+
+    Examples
+    --------
+    >>> mc.synthetic.points(50, 100).known_capacity
+    2.0
+    """
     return gaussian(n_manifolds, 1, n_features, rng=rng)
 
 
@@ -43,6 +79,25 @@ def balls(
     The known capacity is that of the whole ball. A sample of its surface has more, and comes close only
     when `n_points` is far above 2 ** `dimension`. Each manifold spans so few dimensions that shuffled labels
     may not be separable.
+
+    Parameters
+    ----------
+    n_manifolds, n_points, n_features : int
+    radius : float
+        In lengths of the centre. It moves the radius that `geometry` and `meanfield` find.
+    dimension : int
+        Of the space that each sphere spans. It moves their dimension.
+    rng : int or Generator, default 0
+
+    Returns
+    -------
+    KnownManifolds
+
+    Examples
+    --------
+    >>> spheres = mc.synthetic.balls(20, 20, 200, radius=0.3, dimension=4)
+    >>> round(mc.geometry(spheres, n_together=None, n_draws=64).radius, 1)
+    0.3
     """
     _check_shape(n_manifolds, n_points, n_features)
     if check_count("dimension", dimension) >= n_features or not radius >= 0:
@@ -75,6 +130,25 @@ def correlated_centers(
     """`balls` whose centres are moved within `center_rank` shared directions, by about `strength` in all.
 
     A readout can ignore a few directions at almost no cost, so the known capacity stays that of the balls.
+
+    Parameters
+    ----------
+    n_manifolds, n_points, n_features, radius, dimension, rng
+        As for `balls`.
+    center_rank : int
+        The fewer the shared directions, the more the centres are aligned.
+    strength : float, default 1
+        How far a centre is moved, in its own lengths. Further aligns the centres more.
+
+    Returns
+    -------
+    KnownManifolds
+
+    Examples
+    --------
+    >>> shared = mc.synthetic.correlated_centers(20, 6, 99, radius=1, dimension=2, center_rank=1, strength=4)
+    >>> mc.geometry(shared, n_together=None, n_draws=64).center_alignment > 0.5
+    True
     """
     generator = as_generator(rng)
     plain = balls(n_manifolds, n_points, n_features, radius=radius, dimension=dimension, rng=generator)

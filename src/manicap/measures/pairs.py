@@ -89,7 +89,7 @@ class PairBatch:
     midpoints : ndarray of shape (pairs, n)
         Weights that mix the points into the origin, which lies midway between the manifolds' means.
     grams : ndarray of shape (pairs, n, n)
-        Inner products about that origin, divided by `scales` (pairs,) to a mean diagonal of 1.
+        Inner products about that origin, scaled to a mean diagonal of 1.
     axes, pivots, ranks : ndarray
         As `factorise` gives them.
     """
@@ -99,7 +99,6 @@ class PairBatch:
     rows: np.ndarray
     midpoints: np.ndarray
     grams: np.ndarray
-    scales: np.ndarray
     axes: np.ndarray
     pivots: np.ndarray
     ranks: np.ndarray
@@ -200,17 +199,8 @@ class Pairs:
         )
         grams *= 1 / scales[:, None, None]
         floors = np.minimum(floors / scales, MOST_ROUNDING)
-        batch = PairBatch(
-            sides[0].shape[1], places, rows, midpoints, grams, scales, *factorise(grams, floors)
-        )
-
-        # Affinely independent points can be given any signs.
-        separable = batch.ranks >= self.sizes[pairs].sum(axis=1) - 1
-        for pair in np.flatnonzero(~separable & (batch.ranks > 0)):
-            coordinates = center(batch.axes[pair, : batch.ranks[pair]].T.copy())[0]
-            factor = Factor((coordinates @ coordinates.T)[None])
-            (separable[pair],) = mostly_separable(factor, batch.signs[None], 1)
-        return batch.take(np.flatnonzero(separable))
+        batch = PairBatch(sides[0].shape[1], places, rows, midpoints, grams, *factorise(grams, floors))
+        return batch.take(np.flatnonzero(_separable(batch, self.sizes[pairs].sum(axis=1), floors)))
 
     def _products(self, cell: int, rows: np.ndarray) -> np.ndarray:
         """Inner products (pairs, n, n) of the points in `rows` (pairs, n), about any origin."""
@@ -225,3 +215,20 @@ class Pairs:
             # The Gram matrix of few features is cheap, and names what is wrong with the points as a whole.
             cloud.smaller_gram()
         return grams
+
+
+def _separable(batch: PairBatch, sizes: np.ndarray, floors: np.ndarray) -> np.ndarray:
+    """Whether a hyperplane separates each pair, whose directions of less than `floors` do not count."""
+    separable = batch.ranks >= sizes - 1  # affinely independent points can be given any signs
+    if len(open_pairs := np.flatnonzero(~separable)):
+        # With the signs as the target's products, the projection is the readout of widest margin. If it is
+        # found, and too short to be living off the directions that do not count, it is a proof.
+        signs = np.tile(batch.signs, (len(open_pairs), 1, 1))
+        lengths = project(batch.grams[open_pairs], batch.n_first, signs)[1][:, 0, 0]
+        separable[open_pairs] = (lengths > 0) & (lengths * floors[open_pairs] < 0.1)
+    for pair in np.flatnonzero(~separable & (batch.ranks > 0)):
+        coordinates = center(batch.axes[pair, : batch.ranks[pair]].T.copy())[0]
+        (separable[pair],) = mostly_separable(
+            Factor((coordinates @ coordinates.T)[None]), batch.signs[None], 1
+        )
+    return separable

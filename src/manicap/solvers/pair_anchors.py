@@ -12,8 +12,9 @@ from manicap.solvers.compiled import kernel, part
 from manicap.solvers.tableau import DIAGONAL, FIRST, VALUES, add, optimise, remove, start
 
 _RIDGE = 1e-12  # so that an axis of no length counts as no direction
-# In a larger support each point matters little, and so does whichever would take its place.
-_MOST_SOLVED_AGAIN = 10
+# Solving again costs the cube of the support's size. A larger support is taken to stay as it is, when it
+# loses one point of little weight.
+_MOST_SOLVED_AGAIN = 32
 
 Three = tuple[float, float, float]
 
@@ -97,7 +98,7 @@ def solve_without_blocks(
                 block = blocks[support[place]]
                 if n_used[block] == 0:
                     continue
-                if n_used[block] == 1 and count > _MOST_SOLVED_AGAIN:
+                if count > _MOST_SOLVED_AGAIN and n_used[block] == 1 and anchors[draw, support[place]] < 0.2:
                     share = solved[VALUES, support[place]] / solved[DIAGONAL, support[place]]
                     for k in range(count):
                         weights[support[k]] -= share * solved[FIRST + place, support[k]]
@@ -256,10 +257,10 @@ def _to_anchors(
     for k in range(count):
         point = support[k]
         length += weights[point] * b[point]
-        anchor[point] = max(weights[point] if point < n_first else -weights[point], 0.0)
+        anchor[point] = weights[point] if point < n_first else -weights[point]
         first += anchor[point] if point < n_first else 0.0
         second += 0.0 if point < n_first else anchor[point]
-    anchored = min(first, second, length) > 0
+    anchored = count > 1 and min(first, second, length) > 0
     for k in range(count):
         anchor[support[k]] *= (1 / first if support[k] < n_first else 1 / second) if anchored else 0.0
     return length if anchored else 0.0

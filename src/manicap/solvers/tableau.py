@@ -77,7 +77,10 @@ def _most_gaining(signs: np.ndarray, tableau: np.ndarray) -> int:
     best = 0
     for i in range(len(signs)):
         slack, distance = signs[i] * tableau[VALUES, i], tableau[DIAGONAL, i]
-        gain = slack * slack / distance if (slack > _LEAST_SLACK) & (distance > _LEAST_DISTANCE) else 0.0
+        # With one dimension left, all gains are equal. The constant then picks the farthest point, where
+        # rounding would pick any.
+        gain = slack * slack / (distance + 1e-5)
+        gain = gain if (slack > _LEAST_SLACK) & (distance > _LEAST_DISTANCE) else 0.0
         best = max(best, (int(min(gain, 1e3) * 2.0**36) << 16) - i)
     return -best % 2**16 if best > 0 else -1
 

@@ -23,9 +23,9 @@ from manicap.data.stack import Stack
 from manicap.errors import InputError, check_count
 from manicap.measures import costs
 from manicap.measures.declaration import N_DRAWS, Measure, Option, Table, Value
-from manicap.measures.geometry_means import NAMES, Means, values_of
-from manicap.measures.geometry_pairs import measure_pairs
-from manicap.measures.geometry_together import measure_together
+from manicap.measures.geometry.in_pairs import measure_pairs
+from manicap.measures.geometry.means import NAMES, Means, values_of
+from manicap.measures.geometry.together import measure_together
 from manicap.measures.registry import register
 from manicap.measures.result import Result
 from manicap.parallel import serial_blas

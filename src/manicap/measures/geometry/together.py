@@ -6,10 +6,11 @@ import numpy as np
 
 from manicap.data.stack import Stack
 from manicap.measures.dichotomies import random_dichotomies, why_not_separable
-from manicap.measures.geometry_means import N_MEANS, Means, without_center_bias
+from manicap.measures.geometry.means import N_MEANS, Means, without_center_bias
 from manicap.parallel import split, thread_map
-from manicap.solvers.pairs import project
-from manicap.tensors import to_host
+from manicap.solvers.cone import ConeProjector
+from manicap.solvers.factor import Factor
+from manicap.tensors import beside, on_host, to_host
 
 _N_SETS = 4  # of draws, each of which is also described about its own centres
 _RIDGE = 1e-11  # so that an axis of no length counts as no direction
@@ -25,23 +26,7 @@ def measure_together(
         return Means(np.full(N_MEANS, np.nan), n_manifolds, 0, reason=reason)
     n_draws = 8 * max(2, math.ceil((n_draws or min(2048, max(128, 8192 / n_manifolds))) / 8))
 
-    # Each split is drawn with a target and its opposite, so that the centres settle sooner.
-    signs = np.repeat(random_dichotomies(stack, n_draws // 2, generator), 2, axis=0)
-    coordinates = to_host(factor.of_cell(0))
-    normals = generator.standard_normal((n_draws // 2, coordinates.shape[1]))
-    normals *= np.sqrt(coordinates.shape[1] / np.vecdot(normals, normals))[:, None]
-    normals = np.stack([normals, -normals], axis=1).reshape(n_draws, -1)
-    targets = normals @ coordinates.T
-    weights = np.zeros_like(targets)
-    for row in range(n_draws):
-        o = np.argsort(-signs[row])
-        w, f = project(
-            to_host(factor.gram[0])[np.ix_(o, o)][None],
-            int((signs[row] > 0).sum()),
-            targets[row, o][None, None].copy(),
-        )
-        weights[row, o] = w[0, 0] * f[0, 0, 2] * signs[row, o]
-    lengths = np.vecdot(weights, targets)
+    weights, targets, lengths, critical = _solve(stack, factor, n_draws, generator, n_jobs)
 
     anchors = _Anchors(stack, to_host(factor.gram[0]), np.abs(weights), targets)
     sets = split(n_draws, n_draws // _N_SETS)
@@ -53,9 +38,31 @@ def measure_together(
     about_all, about_own = described.reshape(2, _N_SETS, -1).mean(axis=1)
     *rest, center_alignment = without_center_bias(about_all, about_own, _N_SETS).tolist()
 
-    length = lengths.mean()
-    error = lengths.reshape(-1, 2).mean(axis=1).std(ddof=1) / math.sqrt(n_draws / 2) / length
-    return Means(np.array([length, length, *rest]), n_manifolds, n_draws, error, None, center_alignment)
+    means = np.array([critical.mean(), lengths.mean(), *rest])
+    error = critical.reshape(-1, 2).mean(axis=1).std(ddof=1) / math.sqrt(n_draws / 2) / critical.mean()
+    return Means(means, n_manifolds, n_draws, float(error), None, center_alignment)
+
+
+def _solve(
+    stack: Stack, factor: Factor, n_draws: int, generator: np.random.Generator, n_jobs: int | None
+) -> tuple[np.ndarray, ...]:
+    """The weights μ and the points' products with the target (draws, n); a; and the critical dimension."""
+    coordinates, rank = factor.coordinates, factor.coordinates.shape[2]
+    # Each split is drawn with a target and its opposite, so that the centres settle sooner.
+    signs = np.repeat(random_dichotomies(stack, n_draws // 2, generator), 2, axis=0)
+    normals = generator.standard_normal((n_draws // 2, rank))
+    normals *= np.sqrt(rank / np.vecdot(normals, normals))[:, None]
+    targets = beside(np.stack([normals, -normals], axis=1).reshape(1, n_draws, rank), coordinates)
+    projector = ConeProjector(factor, signs[:16:2], targets[:, :16:2])
+    found = thread_map(
+        lambda rows: projector.project(np.ones(1, bool), signs[rows], targets[:, rows], n_jobs),
+        split(n_draws, 128 if on_host(targets) else n_draws),
+        n_jobs,
+    )
+    weights, lengths, noise = (
+        np.concatenate([getattr(each, name)[0] for each in found]) for name in ("weights", "lengths", "noise")
+    )
+    return weights, to_host(targets @ coordinates.mT)[0], lengths, lengths - noise
 
 
 class _Anchors:
