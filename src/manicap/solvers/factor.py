@@ -125,8 +125,10 @@ class Factor(PerCell):
 
     @cached_property
     def _inverse_triangle(self) -> Array:
-        triangle = pick(self.coordinates, self.pivots[:, : self.coordinates.shape[2]])
-        return invert_triangle(self._padded(triangle))
+        return invert_triangle(self._triangle())
+
+    def _triangle(self) -> Array:
+        return self._padded(pick(self.coordinates, self.pivots[:, : self.coordinates.shape[2]]))
 
     @cached_property
     def _smaller_basis(self) -> Array:
@@ -136,9 +138,9 @@ class Factor(PerCell):
             vectors = self.coordinates @ self._inverse_triangle
             products = self._padded(vectors.mT @ vectors)
         else:
-            mixtures = pick(self.coordinates, self.pivots[:, rank:]) @ self._inverse_triangle
+            mixtures = solve_transposed(self._triangle(), pick(self.coordinates, self.pivots[:, rank:]).mT)
             own = add_to_diagonal(zeros((n_cells, n - rank, n - rank), mixtures), -1.0)
-            vectors = pick(xp.concat([mixtures.mT, own], axis=1), np.argsort(self.pivots, axis=1))
+            vectors = pick(xp.concat([mixtures, own], axis=1), np.argsort(self.pivots, axis=1))
             products = vectors.mT @ vectors
         # These vectors hold an identity, and pivoting keeps the rest small, so squaring them is safe.
         return vectors @ invert_triangle(cholesky(products)).mT
@@ -146,8 +148,7 @@ class Factor(PerCell):
     def mixtures(self, vectors: Array) -> Array:
         """Weights a (cells, rows, n), for which aᵀF is each of `vectors` (cells, rows, rank)."""
         n_cells, n, rank = self.coordinates.shape
-        triangle = self._padded(pick(self.coordinates, self.pivots[:, :rank]))
-        on_pivots = solve_transposed(triangle, vectors.mT)
+        on_pivots = solve_transposed(self._triangle(), vectors.mT)
         padded = array_namespace(vectors).concat(
             [on_pivots, zeros((n_cells, n - rank, vectors.shape[1]), vectors)], axis=1
         )

@@ -94,16 +94,21 @@ class FeatureInfluence:
         return np.maximum(found, 4 / np.maximum(n_draws, 8))
 
     def _overlap(self, shares: np.ndarray, totals: np.ndarray, rests: Array, centered: Array) -> np.ndarray:
-        """(cells, features). Moving entry (i, j) by e changes the critical dimension by 2 e E μᵢ rⱼ."""
+        """(cells, features). Moving entry (i, j) by e changes the critical dimension by 2 e E μᵢ rⱼ.
+
+        It overwrites `centered`.
+        """
         codes, sizes, blocks = self._stack.codes, self._stack.sizes, self._blocks
         # Two halves of the draws have independent noise, so their product has none on average.
         halves = shares[:, ::2].mean(axis=1), shares[:, 1::2].mean(axis=1)
         first, second = (
             beside((2 * half[..., None] * totals / sizes).swapaxes(1, 2), rests) @ rests for half in halves
         )
-        residuals = centered - (_sum_by(centered, codes) / beside(sizes[:, None], centered))[:, codes]
+        centered -= (_sum_by(centered, codes) / beside(sizes[:, None], centered))[:, codes]
+        residuals = _sum_by(centered, blocks)
+        residuals *= residuals
         manifolds = codes[np.unique(blocks, return_index=True)[1]]
-        spreads = _sum_by(_sum_by(residuals, blocks) ** 2, manifolds)
+        spreads = _sum_by(residuals, manifolds)
         return to_host((first * second * spreads).sum(1))
 
     def _chosen_features(self) -> tuple[np.ndarray | slice, np.ndarray]:
