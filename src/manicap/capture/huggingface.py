@@ -97,12 +97,16 @@ def hidden_state_layers(
 
 
 def _outermost(maker: str, same: list[str], makers: list[str]) -> str:
-    """Of the layers that give the `same` state, the largest around its `maker` that holds no other state."""
+    """Of the layers that give the `same` state, the largest around its `maker` that holds no other state.
+
+    A numbered block is preferred, so that the only block of a stack is named as one of several would be.
+    """
 
     def held(layer: str) -> list[str]:
         return [other for other in makers if module_path(other).startswith(f"{layer}.")]
 
-    return next((layer for layer in reversed(same) if held(layer) == [maker]), maker)
+    around = [*(layer for layer in reversed(same) if held(layer) == [maker]), maker]
+    return next((layer for layer in around if layer.rpartition(".")[2].isdigit()), around[0])
 
 
 def _hidden_states(output: Any) -> Iterator[Tensor]:
