@@ -1,6 +1,6 @@
 """Time what follows a study of many cells, each step beside its floor: a library doing the least it must.
 
-python benchmarks/large_report.py                 10,000 cells, each with a control and 50 manifolds
+python benchmarks/large_report.py                 10,000 cells, each with a control, 10 manifolds and 45 pairs
 python benchmarks/large_report.py --cells 1200
 """
 
@@ -14,7 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from itertools import product
+from itertools import combinations, islice, product
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -23,37 +23,57 @@ import pandas as pd
 from playwright.sync_api import sync_playwright
 
 import manicap as mc
-from manicap.data.cells import Key
-from manicap.study.analyze import assemble
-from manicap.study.ledger import Outcome
-from manicap.study.plan import DEFAULT_MEASURES, MEASURES, Plan
-from manicap.study.results import write_tables
+from manicap.measures.declaration import Description
+from manicap.measures.registry import registered
+from manicap.stats.replicates import N_FOLDS, SOURCES, Replicates
+from manicap.study.saving import write_tables
 
-N_LAYERS, N_STEPS, N_MANIFOLDS = 20, 100, 50
-PLAN = Plan(DEFAULT_MEASURES, True, None, None, 1, None, 0.0, "auto", 101, 0)
+N_LAYERS, N_STEPS, N_MANIFOLDS = 20, 100, 10
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
-def outcomes(n_cells):
-    """As a study leaves them, over epochs, layers and steps."""
+def fabricated(n_cells):
+    """The arguments of `Results` for the default measures, over epochs, layers and steps.
+
+    Capacity grows with all three, so that most pairs of cells differ: the most work for a report.
+    """
     generator = np.random.default_rng(0)
-    measured = [name for measure in PLAN.measures for name in MEASURES[measure].columns]
-    fixed = {"n_manifolds": N_MANIFOLDS, "n_points": 1000, "n_features": 800, "lower_bound": 0.1}
-    fixed |= {"separable": True, "center_rank": 1, "explained_variance_dimension": 90, "error": None}
-    places = product(range(n_cells), [f"layer{index}" for index in range(N_LAYERS)], range(N_STEPS))
+    places = islice(product(range(n_cells), range(N_LAYERS), range(N_STEPS)), n_cells)
+    cells = pd.DataFrame(places, columns=["epoch", "depth", "step"])
+    keys = cells.assign(manifolds="word", layer="layer" + cells["depth"].astype(str))
+    keys = keys.merge(pd.DataFrame({"control": ["none", "shuffled"]}), how="cross")
+    growth = (1 + keys["epoch"]) * keys.pop("depth") / N_LAYERS * np.sin(keys["step"] / 40)
+    level = 0.1 * (1 + growth * (keys["control"] == "none"))
+    table = keys.assign(
+        n_manifolds=N_MANIFOLDS, n_points=200, n_features=800, lower_bound=0.1, separable=True
+    )
+
+    measures, arrays, tables = [measure for measure in registered().values() if measure.default], {}, {}
+    for value in (value for measure in measures for value in measure.values):
+        table[value.column] = 1 if value.whole else level * generator.lognormal(0, 0.02, len(table))
+        if value.may_have_interval:
+            shape = (len(table), len(SOURCES))
+            deviations = generator.normal(0, 0.002, (*shape, N_FOLDS))
+            replicates = Replicates(deviations, np.full(shape, N_FOLDS - 1.0), np.zeros(len(table)))
+            ends = replicates.interval(table[value.column].to_numpy())
+            table[f"{value.column}_low"], table[f"{value.column}_high"] = ends
+            arrays[f"replicates/{value.column}"] = replicates.pack()
     labels = [f"word{index}" for index in range(N_MANIFOLDS)]
-    for _, (epoch, layer, step) in zip(range(n_cells), places, strict=False):
-        outcome = Outcome(Key(manifolds="word", layer=layer, step=step, epoch=epoch))
-        for control in PLAN.controls:
-            keys = outcome.key._asdict() | {"control": control}
-            values = generator.uniform(0.1, 1, len(measured)).tolist()
-            outcome.table.append(keys | dict(zip(measured, values, strict=True)) | fixed)
-            shapes = generator.uniform(0.1, 1, (N_MANIFOLDS, 3)).tolist()
-            outcome.per_manifold += [
-                {**keys, "label": label, "n_points": 20, "capacity": a, "radius": b, "dimension": c}
-                for label, (a, b, c) in zip(labels, shapes, strict=True)
-            ]
-        yield outcome
+    for own in (own for measure in measures for own in measure.tables if own.index[0] == "label"):
+        if own.name not in tables:
+            index = pd.DataFrame(combinations(labels, len(own.index)), columns=own.index)
+            tables[own.name] = (keys if own.of_control else keys[keys["control"] == "none"]).merge(
+                index, how="cross"
+            )
+        for column in own.columns:
+            tables[own.name][column] = 20 if column == "n_points" else generator.random(len(tables[own.name]))
+    described = [Description(measure.name, measure.version, measure.values) for measure in measures]
+    return table, {
+        "tables": tables,
+        "arrays": arrays,
+        "measures": described,
+        "settings": {"sampled": ["points"]},
+    }
 
 
 def cpu_time():
@@ -93,7 +113,7 @@ def time_opening(path):
             page = browser.new_page()
             page.goto(file.as_uri())
             page.wait_for_selector("body[aria-busy=false]", timeout=120_000)
-            n_plots = page.locator(".plot").count()
+            n_plots = page.locator(".plot:visible").count()
             page.close()
             return n_plots
 
@@ -111,18 +131,13 @@ def python(code, *arguments):
 
 
 def time_steps(n_cells, folder):
-    cells = list(outcomes(n_cells))
-    rows = [[row for cell in cells for row in getattr(cell, name)] for name in ("table", "per_manifold")]
-    results = compare(
-        "build Results", lambda: assemble(cells, PLAN, {}), "DataFrame", lambda: [*map(pd.DataFrame, rows)]
-    )
-    cells.clear()
-    rows.clear()
-    table, per_manifold = results.to_pandas(), results.per_manifold
+    table, parts = fabricated(n_cells)
+    results = mc.Results(table, **parts)
+    table = results.to_pandas()
     compare("summary()", results.summary, "to_dict", lambda: table.to_dict("records"))
 
     def write_plainly():
-        for frame in (table, per_manifold):
+        for frame in (table, *results.tables.values()):
             (folder / "plain.json").write_text(json.dumps({name: frame[name].tolist() for name in frame}))
             frame.to_csv(folder / "plain.csv")
 
@@ -132,17 +147,15 @@ def time_steps(n_cells, folder):
     render(bare_figure())  # loads the fonts
     compare("plot()", lambda: render(results.plot()), "four bare panels", lambda: render(bare_figure()))
 
-    def dump_shown():
-        shown = per_manifold.loc[per_manifold["control"] == "none", "label":]
-        for frame in (table, shown):
-            json.dumps({name: values.tolist() for name, values in frame.round(5).items()})
+    def run_tests():
+        return results.differences(), results.above_control()
 
-    page = compare("report()", lambda: results.report(folder), "json of its tables", dump_shown)
+    page = compare("report()", lambda: results.report(folder), "its tests alone", run_tests)
     compare(
         "manicap report",
         lambda: python("from manicap.cli.main import main; main()", "report", folder),
-        "import pandas, json.load, json of its tables",
-        lambda: (python("import json, sys, pandas; json.load(open(sys.argv[1]))", manifest), dump_shown()),
+        "import pandas, json.load, its tests",
+        lambda: (python("import json, sys, pandas; json.load(open(sys.argv[1]))", manifest), run_tests()),
     )
     time_opening(page)
     print("\n" + ", ".join(f"{path.name} {path.stat().st_size / 1e6:.0f} MB" for path in (manifest, page)))

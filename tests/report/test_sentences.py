@@ -36,6 +36,11 @@ def test_a_peak_is_found_though_the_ends_are_equal():
     assert "Capacity peaks in b (0.730)" in said(fabricate("abc", capacity=[0.33, 0.73, 0.33]))
 
 
+def test_a_peak_that_levels_off_claims_no_fall():
+    text = findings(over_time([0.2, 0.5, 0.495]))[""][0]
+    assert re.search(r"to a peak of 0.500 at 0 ms \(2.50×.*\)\. No fall from there passes the test\.$", text)
+
+
 def test_a_dip_is_found():
     assert "to a dip of 0.200 at 0 ms" in said(over_time([0.6, 0.2, 0.6]))
     assert "dips to its lowest in b (0.200)" in said(fabricate("abc", capacity=[0.6, 0.2, 0.5]))
@@ -89,7 +94,7 @@ def test_cells_of_unlike_size_are_not_said_to_have_been_tested():
 def test_one_cell_is_given_with_its_interval_and_against_its_control():
     assert findings(fabricate([None], capacity=[0.3]))[""][::2] == [
         "Capacity is 0.300 (95% interval 0.294–0.306).",
-        "Capacity is above its shuffled control (ratio to the control 3.00×, 95% interval 2.92–3.08).",
+        "Capacity is above its shuffled control. The ratio to the control is 3.00×, 95% interval 2.92–3.08.",
     ]
     assert said(fabricate([None], capacity=[0.101])).endswith(f"shuffled control passes the test. {SILENCE}")
     assert "There is no shuffled control" in said(SHAPES["no control"]())
@@ -137,6 +142,16 @@ def test_the_factors_multiply_out(bent):
     assert ("the gap to 3.84 comes from" in text) == (bent != 1)
     assert "pair radius falls from 2.00 to 1.00" in text
     assert not re.search("pair utility (rises|falls)", text)
+
+
+def test_factors_are_given_but_no_change_is_claimed_where_the_geometry_passes_no_test():
+    def edit(row):
+        radius = {"a": 1.0, "b": 0.99}[row["layer"]]
+        row.update(pair_radius=radius, pair_dimension=4.0, pair_capacity=0.2 * (1 + radius**-2))
+
+    text = said(fabricate("ab", capacity=[0.2, 0.4], edit=edit))
+    assert "does not itself pass the test. As factors, that is 1.00 from pair dimension × 1.01" in text
+    assert not re.search("rises|falls", text)
 
 
 def test_printed_factors_give_the_printed_product():

@@ -93,7 +93,7 @@ def _chart(view: View, title: str, pairs: _Pairs, n_manifolds: int, limits: tupl
             f"The lowest measured values are those of {listed(named)}; single pairs are not tested."
         )
     if (np.isnan(capacities) & ~inseparable).any():
-        sentences.append("Blank pairs were not sampled; --n-pairs all measures them.")
+        sentences.append("Blank pairs were not sampled.")
     if n < n_manifolds:
         sentences.append(f"Of {n_manifolds:,} manifolds, the {n} in the most confused pairs are drawn.")
     return Chart(title, [panel], " ".join(sentences))

@@ -31,20 +31,20 @@ def against_controls(view: View, cells: pd.DataFrame) -> Iterator[str]:
 
     best = view.best(cells.loc[above.index])
     keys, test = varying(cells, view.keys), above.loc[best.name]
-    evidence = [f"ratio to the control {wording.ratio(test.ratio, test.low, test.high)}"] * bool(
-        test.ratio > 1
-    )
-    evidence += [f"adjusted p = {test.p_adjusted:.2g}"] * bool(by_permutation)
+    evidence = []
+    if test.ratio > 1:
+        evidence.append(f"the ratio to the control is {wording.ratio(test.ratio, test.low, test.high)}")
+    if by_permutation:
+        evidence.append(f"the adjusted p is {test.p_adjusted:.2g}")
+    example = capitalized(", ".join(filter(None, [view.at(best, keys), ", and ".join(evidence)])))
     if len(cells) == 1:
-        yield f"{capitalized(name)} is above {baseline} ({'; '.join(evidence)})."
+        yield f"{capitalized(name)} is above {baseline}. {example}."
         return
-    extent = share(len(above), len(tested), view.noun(cells)) + " that could be tested" * (
-        len(tested) < len(cells)
-    )
+    extent = share(len(above), len(tested), noun := view.noun(cells))
+    extent += " that could be tested" * (len(tested) < len(cells))
     if len(keys) == 1 and not view.is_ordered(keys[0]) and len(above) < len(tested):
         extent += f" ({listed([view.place(cells.loc[row], keys) for row in above.index])})"
-    example = f"{view.at(best, keys)} ({'; '.join(evidence)})"
-    yield f"{capitalized(name)} is above {baseline} in {extent}, among them {example}."
+    yield f"{capitalized(name)} is above {baseline} {view.preposition(noun)} {extent}. {example}."
     for key in filter(view.is_ordered, keys):
         rows = cells.loc[tested.index]
         yield from _onsets(view, rows if key == "epoch" else last_epoch(rows), key, tested["above"])
@@ -75,6 +75,6 @@ def _onsets(view: View, cells: pd.DataFrame, key: str, above: pd.Series) -> Iter
         zero = view.level(key, 0)
         if early.any():
             extent = share(int(early.sum()), len(early), view.noun(cells))
-            yield f"Before {zero}, it is already above it in {extent}."
+            yield f"Before {zero}, it is already above it {view.preposition(view.noun(cells))} {extent}."
         else:
             yield f"Nothing before {zero} is found above it."

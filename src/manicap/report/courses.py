@@ -100,6 +100,16 @@ class Course:
         turn = self._turn(line, int(self.heights[line["lower"].unique()].idxmin()), "lower")
         return turn if len(turn) == 2 else []
 
+    def _line_of(self, row: int) -> pd.Series:
+        """The values of all the cells in a cell's line, also those of which nothing is claimed."""
+        lines = pd.Series(numbered(self.cells, self.others), self.cells.index)
+        return self.heights[lines == lines[row]].dropna()
+
+    def _is_inner_maximum(self, row: int) -> bool:
+        line = self._line_of(row)
+        places, others = self.cells.loc[line.index, self.key], line.drop(row)
+        return bool(places[row] < places.max() and line[row] > others.max())
+
     def _at(self, row: int) -> str:
         return self.view.at(self.cells.loc[row], [self.key])
 
@@ -119,7 +129,8 @@ class Course:
         if len(opposite):
             turns.append([opposite.iloc[np.abs(np.log(opposite["ratio"])).argmax()]])
         for place, (pair, *then) in enumerate(turns):
-            turning = ("a peak of " if pair.rises else "a dip of ") * len(then)
+            levels_off = not (then or place) and self._is_inner_maximum(pair.second_row)
+            turning = ("a peak of " if pair.rises else "a dip of ") * bool(then or levels_off)
             subject = "It also" if place else self._opening(top, self._scope)
             text = (
                 f"{subject} {_verb(pair)} from {self._reading(pair.first_row)} to "
@@ -127,13 +138,13 @@ class Course:
             )
             for back in then:
                 text += f", then {_verb(back)} to {self._reading(back.second_row)} ({ratio_of(back)})"
-            yield Finding(f"{text}.", self.key, pair)
+            ending = ". No fall from there passes the test." if levels_off else "."
+            yield Finding(text + ending, self.key, pair)
 
     def _named(self, line: pd.DataFrame, top: int) -> Iterator[Finding]:
         """The same in words that need no order, since layers may be brain areas."""
         peak, dip = self._turn(line, top, "higher"), self._dip(line)
-        lines = pd.Series(numbered(self.cells, self.others), self.cells.index)
-        heights = self.heights[lines == lines[top]]
+        heights = self._line_of(top)
         where = f"{self._at(top)} ({number(self.heights[top])})"
         if len(peak) == 2 and self.heights[top] == heights.max():
             opening = f"{self._opening(top)} peaks {where}. It is higher there"
@@ -195,6 +206,5 @@ class Course:
             if rows := found.drop_duplicates("line")["higher"].tolist():
                 names = (self.view.place(self.cells.loc[row], self.others) for row in rows)
                 which = f" ({listed(list(names))})" if len(rows) <= 4 and len(rows) < n_lines else ""
-                preposition = "at" if self.view.is_ordered(noun) else "in"
-                parts.append(f"{verb} {preposition} {share(len(rows), n_lines, noun)}{which}")
+                parts.append(f"{verb} {self.view.preposition(noun)} {share(len(rows), n_lines, noun)}{which}")
         yield Finding(capitalized(f"{opening} {', and '.join(parts)}."), self.key)

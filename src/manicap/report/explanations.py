@@ -43,21 +43,26 @@ def explanations(view: View, key: str, pair: Any) -> Iterator[str]:
 
     whole, parts = view.explained, view.explaining(view.explained)
     changes = [change(part) for part in parts if part.column in claims]
-    if whole.column in claims and (product := _product(parts, whole, before, after)):
-        yield f"{opening}, {change(whole)}. {product}"
+    if product := _product(parts, whole, before, after):
+        if whole.column in claims:
+            yield f"{opening}, {change(whole)}. {product}"
+        else:
+            yield (
+                f"{opening}, {in_sentence(whole.title)} is {number(before[whole.column])} and then "
+                f"{number(after[whole.column])}, a ratio that does not itself pass the test. {product}"
+            )
         opening = "Of those parts"
     if changes:
         yield f"{opening}, {listed(changes)}."
-    elif whole.column in claims:
-        names = listed([in_sentence(part.title) for part in parts])
-        yield f"No change in any one of {names} passes the test, so the cause is left open."
+    elif product:
+        yield "No change in any one of those parts passes the test, so the cause is left open."
 
 
 def _product(parts: list[Value], whole: Value, before: Any, after: Any) -> str:
     """The ratio of `whole` as a product of one factor for each part, or "" if it is no such product."""
     if {part.column for part in parts} != set(_TERMS):
         return ""
-    if not all(cell[column] > 0 for cell in (before, after) for column in _TERMS):
+    if not all(cell[column] > 0 for cell in (before, after) for column in (*_TERMS, whole.column)):
         return ""
     titles = {part.column: in_sentence(part.title) for part in parts}
     factors = {

@@ -45,7 +45,11 @@ def write_report(runs: Runs, path: str | Path, *, title: str | None = None) -> P
     ...     mc.report.write_report(results, folder).name
     'report.html'
     """
-    view = View(runs)
+    return write_page(View(runs), path, title)
+
+
+def write_page(view: View, path: str | Path, title: str | None) -> Path:
+    """See `write_report`."""
     path = Path(path).expanduser()
     if path.suffix.lower() not in (".html", ".htm"):
         path /= REPORT
@@ -123,8 +127,9 @@ def _to_json(value: Any) -> Any:
 
 def _title(runs: dict[str, Results]) -> str:
     name, results = next(iter(runs.items()))
-    model = results.settings.get("model")
-    subject = listed(list(runs)) if len(runs) > 1 else model if isinstance(model, str) else name
+    sources = (results.settings.get(setting) for setting in ("model", "file"))
+    source = next((each for each in sources if isinstance(each, str)), name)
+    subject = listed(list(runs)) if len(runs) > 1 else source
     return f"Manifold capacity: {subject}" if subject else "Manifold capacity"
 
 

@@ -129,7 +129,9 @@ def _tables(view: View) -> Iterator[Section]:
         yield Section(
             "means", f"Means over {plural(view.observation)}", table=tables.cell_table(view, averaged=True)
         )
-    for name in view.results.tables:
-        yield Section(
-            f"table-{name}", capitalized(name.replace("_", " ")), table=tables.further_table(view, name)
-        )
+    for name, rows in view.results.tables.items():
+        heading, table = capitalized(name.replace("_", " ")), tables.further_table(view, name)
+        # Here alone a mean-field value has the name of the exact one, which saved tables depend on.
+        is_ambiguous = name == "per_manifold" and "capacity" in rows
+        notes = ["The columns capacity, radius and dimension hold mean-field values."] * is_ambiguous
+        yield Section(f"table-{name}", heading, table=table, notes=notes)

@@ -99,11 +99,18 @@ def _column(rows: pd.DataFrame, name: str, is_key: bool) -> dict[str, Any]:
         }
     codes, distinct = pd.factorize(rows[name], use_na_sentinel=False)
     levels = [_level(value) for value in distinct]
-    texts = [
-        "" if level is None else plain_number(level) if isinstance(level, float) else str(level)
-        for level in levels
-    ]
-    return {"title": name, "codes": codes.tolist(), "levels": levels, "texts": texts}
+    return {"title": name, "codes": codes.tolist(), "levels": levels, "texts": list(map(_text, levels))}
+
+
+def _text(level: Any) -> str:
+    """Without separators between thousands, since a number here may be the name of a session."""
+    return (
+        ""
+        if level is None
+        else plain_number(level).replace(",", "")
+        if isinstance(level, float)
+        else str(level)
+    )
 
 
 def _level(value: Any) -> Any:

@@ -4,8 +4,8 @@ import numpy as np
 
 from manicap.measures.declaration import Value
 from manicap.report.chart import INK, Axis, Chart, Lines, Series, shades
-from manicap.report.curves import spread, style
-from manicap.report.view import PLACE_KEYS, View, numbers, split
+from manicap.report.curves import TRUE_LABELS, spread, style
+from manicap.report.view import LABELLING, PLACE_KEYS, View, numbers, split
 from manicap.report.wording import in_sentence
 
 _MOST_CURVES = 6
@@ -45,7 +45,7 @@ def _panel(view: View, truth: Value, estimate: Value) -> Lines:
         if len(cells):
             series.append(
                 Series(
-                    group.name or "True labels",
+                    group.name or view.place(cells.iloc[0], [LABELLING]) or TRUE_LABELS,
                     numbers(cells, truth.column),
                     numbers(cells, estimate.column),
                     *style(view, cells.iloc[0], view.own_keys),

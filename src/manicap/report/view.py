@@ -195,9 +195,14 @@ class View:
 
     def at(self, cell: Any, keys: Sequence[str]) -> str:
         """The same with prepositions, as in "in IT at 120 ms", or "" if it has none of these keys."""
-        names, numeric = ([key for key in keys if self.is_ordered(key) == wanted] for wanted in (False, True))
-        places = {"in": self.place(cell, names), "at": self.place(cell, numeric)}
-        return " ".join(f"{preposition} {place}" for preposition, place in places.items() if place)
+        places = {
+            word: self.place(cell, [key for key in keys if self.preposition(key) == word])
+            for word in ("in", "at")
+        }
+        return " ".join(f"{word} {place}" for word, place in places.items() if place)
+
+    def preposition(self, key: str) -> str:
+        return "at" if self.is_ordered(key) else "in"
 
     def noun(self, cells: pd.DataFrame, but: str = "") -> str:
         """What to count these cells as: "layer" if they differ in nothing else, and so on."""

@@ -2,8 +2,7 @@
 const MOST_STACKED = 3;
 // Plotly's own toolbar would cover the last points, so each figure has buttons below it instead.
 const CONFIG = { typesetMath: false, displayModeBar: false, showTips: false };
-// Two of these fit side by side on A4 and on Letter, within the margins that page.css sets.
-const PRINTED = { width: 335, height: 250 };
+const PRINTED = { width: PAGE_WIDTH / 2 - 13, height: 250 };
 const figures = [];
 
 // One panel at a time, so that the page can be read and scrolled meanwhile.
@@ -46,6 +45,9 @@ function chartFigure(chart, heading) {
     const shape = panel.x.slant === 90 && !panel.series ? "matrix" : panel.x.slant ? "tall" : "";
     const ariaLabel = `${panel.title}. The left and right arrow keys read its values.`;
     const plot = element("div", { className: `plot ${shape}`, role: "group", tabIndex: 0, ariaLabel });
+    // Long names beside a heat map would leave it no room on a phone, where it then scrolls.
+    const names = panel.y.labels.map((label) => textWidth(label, 11));
+    if (names.length) plot.style.minWidth = `${310 + Math.max(...names)}px`;
     readByKeyboard(plot, panel, readout);
     return plot;
   });
@@ -59,7 +61,7 @@ function chartFigure(chart, heading) {
   const draw = () => plots.forEach((plot, index) => enqueue(() => plot.offsetParent && drawPanel(plot, index)));
   const print = () => plots.forEach((plot, index) => {
     const taller = { ...PRINTED, height: PRINTED.height + 50 * plot.classList.contains("tall") };
-    drawPanel(plot, index, plot.classList.contains("matrix") ? { width: 680, height: 660 } : taller);
+    drawPanel(plot, index, plot.classList.contains("matrix") ? { width: PAGE_WIDTH, height: 670 } : taller);
   });
   const toggle = (name) => {
     if (!hidden.delete(name)) hidden.add(name);

@@ -1,4 +1,7 @@
-// What charts and tables share: elements, numbers and downloads.
+// What charts and tables share: elements, text, numbers and downloads.
+const FONT = { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#1c2530" };
+// The pixels that fit across both A4 and Letter, within the margins that page.css sets.
+const PAGE_WIDTH = 696;
 
 // Strings become text nodes, never markup, so users' names stay text.
 function element(tag, properties, ...children) {
@@ -14,6 +17,13 @@ function menu(title, names, chosen, onChoose) {
   select.selectedIndex = chosen;
   select.onchange = () => onChoose(select.selectedIndex);
   return element("label", {}, title, select);
+}
+
+const ruler = document.createElement("canvas").getContext("2d");
+// In bold, which is the most that a text needs.
+function textWidth(text, size) {
+  ruler.font = `bold ${size}px ${FONT.family}`;
+  return ruler.measureText(text).width;
 }
 
 // The same digits as the sentences have.

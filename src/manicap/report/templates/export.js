@@ -25,12 +25,6 @@ function legendGlyph({ color, marker, look, hollow }) {
   return svgElement("svg", { width: 30, height: 14, stroke: color, "aria-hidden": true }, ...paths);
 }
 
-const ruler = document.createElement("canvas").getContext("2d");
-function textWidth(text, size) {
-  ruler.font = `bold ${size}px ${FONT.family}`;
-  return ruler.measureText(text).width;
-}
-
 function wrapped(text, size, width) {
   const lines = [];
   for (const word of text.split(" ").filter(Boolean)) {

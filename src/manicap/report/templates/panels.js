@@ -1,6 +1,5 @@
 // Turns one panel of chart.py into plotly's traces and layout. What to draw was decided there.
 const PIXELS = 1.5; // to a point of chart.py
-const FONT = { family: "system-ui, Helvetica, Arial, sans-serif", size: 12, color: "#1c2530" };
 // On a touch screen, dragging should scroll the page.
 const TOUCH = matchMedia("(pointer: coarse)").matches;
 

@@ -1,6 +1,6 @@
 // The tables of tables.py: filtered, sorted, downloaded and printed.
 const ROWS_AT_ONCE = 100;
-const PRINTED_CHARACTERS = 135; // across a page
+const PRINTED_FONT_SIZE = 9; // as in page.css
 const collator = new Intl.Collator("en", { numeric: true });
 
 // Gives a column `value(row)`, which is exact, and `text(row)`, which is what the reader sees.
@@ -32,14 +32,16 @@ function tableRows(columns, rows) {
 
 // Paper cannot scroll, so the columns come in blocks that each fit a page and repeat the keys.
 function printedTables(columns, nKeys, rows) {
+  // Text that is longer than a quarter of the page wraps.
   const width = ({ title, texts }) => {
-    const words = [...title.split("_"), ...(texts ?? ["0.00000"])];
-    return 2 + Math.min(30, words.reduce((most, word) => Math.max(most, word.length), 0));
+    const longest = (texts ?? ["0.000000"]).reduce((most, text) => (text.length > most.length ? text : most));
+    const words = [...title.split(/(?<=_)/), longest];
+    return 10 + Math.min(PAGE_WIDTH / 4, Math.max(...words.map((word) => textWidth(word, PRINTED_FONT_SIZE))));
   };
   const keys = columns.slice(0, nKeys), blocks = [[...keys]];
   for (const column of columns.slice(nKeys)) {
     const used = blocks.at(-1).reduce((sum, each) => sum + width(each), width(column));
-    if (used > PRINTED_CHARACTERS && blocks.at(-1).length > nKeys) blocks.push([...keys]);
+    if (used > PAGE_WIDTH && blocks.at(-1).length > nKeys) blocks.push([...keys]);
     blocks.at(-1).push(column);
   }
   return blocks.map((block) => {
