@@ -15,7 +15,7 @@ def test_the_readme(follow):
 
 def test_recordings(follow):
     names = follow("docs/recordings.md")
-    assert saved().groupby(["layer", "step"])["session"].nunique().tolist() == [5] * 8
+    assert saved().groupby(["layer", "step"])["session"].nunique().tolist() == [5] * 6
     areas = names["areas"].set_index("step")
     assert areas.loc[150, "low"] > 1 and areas.loc[150, "p_adjusted"] < 0.05 < areas.loc[-50, "p_adjusted"]
     assert "windows of 100 ms" in names["paragraph"] and "5 sessions" in names["paragraph"]
