@@ -74,10 +74,13 @@ def test_standard_errors_match_the_spread_over_seeds(measure):
     generator = np.random.default_rng(0)
     labels = np.repeat(np.arange(12), 10)
     points = generator.standard_normal((120, 150)) + 0.3 * generator.standard_normal((12, 150))[labels]
-    results = [measure(mc.Manifolds(points, labels), rng=seed) for seed in range(30)]
+    n_seeds = 60 if measure is mc.probe else 30
+    results = [measure(mc.Manifolds(points, labels), rng=seed) for seed in range(n_seeds)]
     spread = np.std([r.accuracy if measure is mc.probe else r.capacity for r in results], ddof=1)
-    # A standard deviation of 30 values is itself uncertain by 13%.
-    assert spread / np.mean([r.standard_error for r in results]) == pytest.approx(1, abs=3 * 0.13)
+    # A standard deviation of 30 values is itself uncertain by 13%, and one of 60 by 9%.
+    assert spread / np.mean([r.standard_error for r in results]) == pytest.approx(
+        1, abs=3 / np.sqrt(2 * n_seeds)
+    )
 
 
 @given(st.integers(3, 40), st.integers(2, 60), st.sampled_from([0.5, 0.9, 0.999]))

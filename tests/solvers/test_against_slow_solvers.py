@@ -24,6 +24,7 @@ from manicap.solvers.anchors import solve_anchors
 from manicap.solvers.cone import ConeProjector
 from manicap.solvers.factor import Factor
 from manicap.solvers.separability import each_separable, fewest_separating_directions, mostly_separable
+from manicap.solvers.working_set import WorkingSetProjector
 from manicap.tensors import to_host
 
 # At the edge of separability, with a direction weaker than the ridge, or with a sum next to 90%.
@@ -100,6 +101,26 @@ def test_cone_projections(for_each_problem, device):
         return True
 
     assert any(for_each_problem(check))
+
+
+def test_working_sets(for_each_problem, device):
+    if device != "cpu":
+        pytest.skip("working sets are solved on the host")
+
+    def check(problem):
+        points, signs = problem.coordinates, problem.signs
+        projector = WorkingSetProjector(
+            lambda rows: points[rows].copy(), len(points), points.mean(axis=0), points.var(axis=0)
+        )
+        separable = [is_separable(points, row) for row in signs]
+        assert projector.separable(signs).tolist() == separable
+        if all(separable):
+            targets = problem.generator.standard_normal((3, points.shape[1]))
+            (lengths,) = projector.project(np.array([True]), signs, targets[None], 1).lengths
+            expected = [cone_length(points, *pair) for pair in zip(signs, targets, strict=True)]
+            assert lengths == pytest.approx(expected, rel=2e-3, abs=2e-4)
+
+    for_each_problem(check)
 
 
 def test_separability(for_each_problem):

@@ -1,7 +1,7 @@
 """Awkward point sets, and slow, obvious solvers to check ours against."""
 
 import numpy as np
-from scipy.optimize import linprog, lsq_linear
+from scipy.optimize import linprog, lsq_linear, nnls
 
 from manicap.data.devices import named_device
 from manicap.tensors import to_device
@@ -74,6 +74,19 @@ def cone_length(points, signs, target):
     lengths = np.linalg.norm(differences, axis=1)
     projection, _ = project_on_cone((differences[lengths > 0] / lengths[lengths > 0, None]).T, target)
     return projection @ projection
+
+
+def nnls_dimension(manifolds, count):
+    """The critical dimension for balanced splits and its standard error, from `count` plain draws."""
+    generator, points = np.random.default_rng(1), np.asarray(manifolds.points, dtype=float)
+    points = points - points.mean(axis=0)
+    # A heavy last row, whose goal is zero, holds the sum of the signed weights at zero.
+    columns = np.vstack([points.T / np.sqrt(np.mean(points**2)), np.full(len(points), 1e4)])
+    lengths = []
+    for signs in dichotomies(manifolds.codes, count, generator):
+        goal = np.append(generator.standard_normal(points.shape[1]), 0)
+        lengths.append(goal @ goal - nnls(columns * signs, goal, maxiter=50 * len(signs))[1] ** 2)
+    return np.mean(lengths), np.std(lengths) / np.sqrt(count)
 
 
 def is_separable(points, signs):

@@ -93,6 +93,9 @@ def _by_least_squares(
     projection = columns @ weights
     rest, length = goal - projection, projection[:-1] @ projection[:-1]
     slacks = -rest @ columns
+    if weights.any():
+        # Large weights leave the bias to rounding. It is what gives the support no slack.
+        slacks -= signs * np.median((signs * slacks)[weights > 0])
     if not (slacks.min() >= -1e-4 and abs(rest @ projection) <= TOLERANCE * max(length, 0.1)):
         raise ConvergenceError(
             "A cone projection did not converge, because the points are nearly dependent. "

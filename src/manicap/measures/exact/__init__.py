@@ -298,7 +298,8 @@ register(
             ),
         ),
         method="Manifold capacity was computed as the number of manifolds over the statistical dimension of "
-        "the cone that a split of them spans (Amelunxen et al., 2014; Wakhloo et al., 2023).",
+        "the cone that a split of them spans (Amelunxen et al., 2014; Wakhloo et al., 2023), averaged over "
+        "the splits ({splits}).",
         references=(references.AMELUNXEN_2014, references.WAKHLOO_2023),
     )
 )
