@@ -69,6 +69,13 @@ def test_sentences_of_a_table(model, tmp_path, monkeypatch, reduce, part):
     assert (list(last.labels), list(last.groups)) == (list("abab"), [0, 0, 1, 1])
 
 
+def test_two_spellings_of_a_label_are_pointed_out(model, tmp_path, monkeypatch, caplog):
+    given_to_analyze(monkeypatch)
+    pd.DataFrame({"text": TEXTS, "label": ["up", "Up"] * 2}).to_csv(tmp_path / "a.csv")
+    mc.experiments.measure_text(model, tmp_path / "a.csv", n_points=2)
+    assert "'up' and 'Up' are taken as different labels" in caplog.text
+
+
 def test_the_command_runs_to_a_report_and_does_not_run_again(model, treebank, tmp_path, cli):
     command = [
         "text",

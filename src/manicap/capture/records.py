@@ -197,7 +197,8 @@ def _record(item: Any) -> Record:
         arrays = {field: value for field, value in record.items() if getattr(value, "ndim", 0)}
         if wrapped and all(value.ndim > 1 and len(value) == 1 for value in arrays.values()):
             record |= {field: value[0] for field, value in arrays.items()}
-        return _words(item.encodings[0]) | record if getattr(item, "encodings", None) else record
+        encodings = getattr(item, "encodings", None)
+        return _words(encodings[0]) | record if encodings else record
     if not _has_fields(item):
         return {0: _value(item)}
     record = {}

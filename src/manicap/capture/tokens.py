@@ -47,7 +47,7 @@ class Alignment:
             )
         ]
         if len(fitting) == 2 and any(
-            not np.array_equal(*(one.steps[f].kept for f in fitting)) for one, _ in pairs
+            len({tuple(one.steps[field].kept) for field in fitting}) > 1 for one, _ in pairs
         ):
             fitting = fitting[1:] if column.field == "labels" else _without_labelled_padding(fitting, pairs)
         has_words = _knows_words(feed.head[0]) and feed.main in feed.head[0].steps

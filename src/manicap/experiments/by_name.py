@@ -14,6 +14,7 @@ from manicap.capture.sampling import Sample
 from manicap.data.cells import Cell, Cells
 from manicap.errors import InputError
 from manicap.experiments.passes import Pass, as_seed, checked_plan, digest, given_stages, measure_model
+from manicap.files.request import folded
 from manicap.study.results import Results
 from manicap.wording import abridged, counted
 
@@ -61,7 +62,7 @@ class Experiment:
         **how: Any,
     ) -> Results:
         """Run the model and measure it. `source` changes when the inputs do, and `how` is for `extract`."""
-        by_position = self._layers is not None and all(map(_POSITIONS.fullmatch, self._layers))
+        by_position = bool(self._layers) and all(map(_POSITIONS.fullmatch, self._layers or ()))
         how |= {"layers": None if by_position else self._layers, "rng": self._options["rng"]}
 
         def run(network: Any, **options: Any) -> Cells:
@@ -70,7 +71,7 @@ class Experiment:
             )
 
         work = Pass(what, digest(source, labels, how), run)
-        if by_position:
+        if self._layers and by_position:
             work = work._replace(arrange=partial(_at_positions, self._layers))
         seed = self._options["rng"]
         stages = given_stages(model, partial(hub.untrained, model, seed) if self._untrained else None, seed)
@@ -80,14 +81,19 @@ class Experiment:
             "layers": self._layers or "all",
             **(self._options.get("settings") or {}),
         }
-        return measure_model(stages, [work], **self._options | {"settings": settings})
+        options: dict[str, Any] = self._options | {"settings": settings}
+        return measure_model(stages, [work], **options)
 
 
-def described(name: str, labels: Sequence[Any]) -> str:
+def described(name: str, labels: Sequence[str]) -> str:
     """The size of a sample, which is logged too."""
     sizes = Counter(labels)
     text = f"{len(sizes)} manifolds × {counted(min(sizes.values()), 'point')}"
     logger.info(f"{name}: {text} ({abridged(sizes, 6)}).")
+    spellings: dict[str, str] = {}
+    for label in sizes:
+        if (other := spellings.setdefault(folded(label), label)) != label:
+            logger.warning(f"{other!r} and {label!r} are taken as different labels.")
     return text
 
 

@@ -113,7 +113,7 @@ class Tracker:
         own = {name for cell in cells.cells for name in cell.key}
         if taken := sorted(own & key.keys()):
             raise InputError(f"The cells already have the key {taken[0]!r}. Give yours another name.")
-        options = self._analysis | {
+        options: dict[str, Any] = self._analysis | {
             "settings": {**(self._analysis.get("settings") or {}), _OPTIONS: self._digest}
         }
         if options.get("match") and (saved := self._saved()):  # the sizes of the first record hold for all
