@@ -55,7 +55,7 @@ def compare(name, bare, extract):
 
 def peak_megabytes(model, n_sentences):
     """Python's and NumPy's memory, which holds a record of every sentence kept and all the activations."""
-    stream = ({"input_ids": tokens, "labels": tokens % 200} for tokens in sentences(n_sentences))
+    stream = ({"input_ids": tokens, "labels": tokens % 50} for tokens in sentences(n_sentences))
     tracemalloc.start()
     mc.extract(model, stream, reduce="tokens", n_manifolds=50, n_points=20)
     peak = tracemalloc.get_traced_memory()[1]
