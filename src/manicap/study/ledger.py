@@ -21,7 +21,7 @@ class Books(NamedTuple):
     made: set[tuple[Path | None, str]]  # this study's own measurements, which equal cells share
 
 
-@dataclass
+@dataclass(eq=False)
 class Outcome:
     """One cell's results by control, and what the user should hear about it."""
 

@@ -14,6 +14,7 @@ from manicap.data.sampling import Sampler
 from manicap.errors import InputError, ManicapError
 from manicap.measures.exact import capacity
 from manicap.parallel import thread_map
+from manicap.study.grouping import OBSERVATIONS
 from manicap.study.plan import Plan
 from manicap.wording import counted
 
@@ -21,7 +22,7 @@ from manicap.wording import counted
 _POINTS_PER_FEATURE = 1.6
 _MOST_POINTS = 2_000
 _ENOUGH_POINTS = 10  # in a manifold. Fewer manifolds change capacity less than fewer points than this do.
-_MOST_REPEATS = 20
+_FEW_REPEATS, _MOST_REPEATS = 3, 20
 _N_TRIALS = 24
 
 logger = logging.getLogger("manicap")
@@ -48,7 +49,10 @@ def matched(cells: Sequence[Cell], plan: Plan, n_jobs: int | None) -> Plan:
     n_manifolds, n_points = plan.sampling.n_manifolds or 0, plan.sampling.n_points or 0
     most_points = max(shape.sizes[shape.sizes >= n_points].sum() for shape in shapes)
     needed = max(most_points / (n_manifolds * n_points), max(s.n_features for s in shapes) / n_features)
-    plan = replace(plan, repeats=plan.repeats or min(_MOST_REPEATS, math.ceil(needed)))
+    # A mean over sessions averages the choice of samples too, so the sessions share the repeats.
+    n_observations = len({tuple(shape.cell.key.get(name) for name in OBSERVATIONS) for shape in shapes})
+    most = max(_FEW_REPEATS, math.ceil(_MOST_REPEATS / n_observations))
+    plan = replace(plan, repeats=plan.repeats or min(most, math.ceil(needed)))
     logger.info(
         f"Matched: {n_manifolds} manifolds × {counted(n_points, 'point')} × {counted(n_features, 'feature')} "
         f"in every cell, {counted(plan.n_repeats, 'sample')} of each."

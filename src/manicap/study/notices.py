@@ -3,6 +3,7 @@
 import logging
 
 from manicap.errors import InputError
+from manicap.measures.declaration import Measure
 from manicap.study.ledger import Outcome
 from manicap.study.plan import Plan
 
@@ -35,12 +36,20 @@ def _tell_why_values_are_missing(outcomes: list[Outcome], plan: Plan) -> None:
     for control in plan.controls:
         for measure in plan.measures:
             if some := [each for each in outcomes if measure.name in each.by_control[control].reasons]:
-                whose = "the shuffled control of " * (control != "none")
-                having = [each for each in some if each.by_control[control].row.get(measure.values[0].column)]
-                extent = "Partly not" if len(having) == len(some) else "Not"
-                reason = some[0].by_control[control].reasons[measure.name]
-                logger.warning("%s separable: %s%s. %s", extent, whose, _which(some), reason)
+                _tell_of_measure(measure, control, some, matched=plan.match)
                 return
+
+
+def _tell_of_measure(measure: Measure, control: str, some: list[Outcome], *, matched: bool) -> None:
+    whose = "the shuffled control of " * (control != "none")
+    lacking = [each for each in some if each.by_control[control].row.get(measure.values[0].column) is None]
+    partial = [each for each in some if each not in lacking]
+    texts = [f"Not separable: {whose}{_which(lacking)}."] if lacking else []
+    texts += [f"Only partly separable: {whose}{_which(partial)}."] if partial else []
+    advice = (lacking or partial)[0].by_control[control].reasons[measure.name]
+    if matched:  # which is what the reason would advise
+        advice = "Silent features or equal points do that even at matched sizes. Fewer points (--n-points) may help."
+    logger.warning("%s", " ".join([*texts, advice]))
 
 
 def _which(some: list[Outcome]) -> str:
