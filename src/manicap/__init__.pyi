@@ -1,6 +1,7 @@
 from . import experiments as experiments
 from . import mftma as mftma
 from . import networks as networks
+from . import report as report
 from . import speech as speech
 from . import synthetic as synthetic
 from . import training as training

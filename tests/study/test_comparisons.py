@@ -161,3 +161,67 @@ def test_permutation_p_values_are_uniform_for_meaningless_labels_and_small_for_r
     assert results.above_control().query("above").step.tolist() == [100]
     joined = mc.Results.concat([results.select(table.step < 50), results.select(table.step >= 50)])
     pd.testing.assert_series_equal(joined.to_pandas().p_adjusted, table.p_adjusted)
+
+
+def test_a_mean_over_seeds_covers_the_noise_of_the_points_that_they_share():
+    generator = np.random.default_rng(0)
+    cells = {
+        Key(step=step, seed=seed): noise(step, scale=np.exp(0.1 * generator.normal()))
+        for step in range(150)
+        for seed in range(6)
+    }
+    rows = study(cells).averaged()
+    truth = rows.spread.mean()
+    assert 0.93 <= ((rows.spread_low < truth) & (truth < rows.spread_high)).mean() < 1
+
+
+@pytest.mark.parametrize("others", [[{"seed": 1}], [{"session": 1}, {"session": 2}]], ids=str)
+def test_a_model_that_was_run_once_keeps_its_claims_beside_others(others):
+    own = {"seed": 0} if "seed" in others[0] else {}
+    cells = {Key(layer=name, model="x", **own): noise(0, scale=s) for name, s in {"a": 1, "b": 2}.items()}
+    cells |= {Key(layer="c", model="y", **keys): noise(n) for n, keys in enumerate(others)}
+    assert ["layer", "a", "b"] in claimed(study(cells))
+
+
+def test_equal_totals_that_are_shared_out_differently_are_refused():
+    uneven = noise(1).relabeled([0] * 5 + [1] * 5 + [2] * 50)
+    with pytest.raises(mc.InputError, match="shared out"):
+        study({Key(layer="a"): noise(0), Key(layer="b"): uneven}).compare("layer", "a", "b", value="spread")
+
+
+def test_a_session_that_cannot_be_read_is_no_observation():
+    def unreadable():
+        raise mc.InputError("Lost.")
+
+    loads = [lambda: noise(0), lambda: noise(1), unreadable]
+    cells = Cells(Cell(Key(session=number), load) for number, load in enumerate(loads))
+    (row,) = mc.analyze(cells, measures="spread", control=False).averaged().itertuples()
+    assert (row.n_observations, row.incomplete) == (2, None)
+
+
+def test_the_control_serves_where_permutations_are_too_few_or_absent():
+    options = {"measures": "capacity", "n_draws": 20}
+    parts = {count: mc.analyze(clusters(n_points=8), n_permutations=count, **options) for count in (0, 9, 99)}
+    found = mc.Results.concat(parts).above_control()
+    assert found.test.tolist() == ["control", "control", "permutation"] and found.above.all()
+
+
+def test_an_area_that_cannot_be_separated_is_compared_by_its_pairs():
+    tangled = mc.synthetic.gaussian(12, 6, 20)
+    results = mc.analyze({"V4": tangled, "IT": clusters(n_manifolds=12, n_points=6, n_features=20)})
+    assert results.differences().value[0] == "pair_capacity"
+
+
+def test_names_and_values_that_a_key_cannot_have_are_refused():
+    with pytest.raises(mc.InputError, match="epoch must be a number"):
+        Key(epoch="final")
+    with pytest.raises(mc.InputError, match="name of a column"):
+        mc.Results.concat({"a": study({Key(): noise(0)})}, key="test")
+
+
+def test_other_splits_take_their_floor_from_the_measures_that_ignore_them():
+    results = mc.analyze(clusters(), measures="capacity,meanfield", splits="one-vs-rest", n_draws=20)
+    assert (results.values["capacity"].floor, results.values["meanfield_capacity"].floor) == (
+        "lower_bound",
+        "",
+    )

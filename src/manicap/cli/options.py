@@ -18,29 +18,6 @@ class OutputFormat(StrEnum):
     json = "json"
 
 
-Measures = Annotated[
-    str | None,
-    Option(
-        "--measures",
-        metavar="NAMES",
-        help="Any of capacity, meanfield, total_dimension, empirical_capacity and probe, with commas "
-        "between, or all. By default the first three.",
-    ),
-]
-Control = Annotated[bool, Option("--control/--no-control", help="Also measure with the labels shuffled.")]
-NManifolds = Annotated[
-    int | None, Option("--n-manifolds", min=2, metavar="N", help="Measure this many of the manifolds.")
-]
-NPoints = Annotated[
-    int | None, Option("--n-points", min=1, metavar="N", help="Measure this many points of each manifold.")
-]
-Repeats = Annotated[
-    int, Option("--repeats", min=1, metavar="N", help="Average over this many such samples, for error bars.")
-]
-NDraws = Annotated[
-    int | None,
-    Option("--n-draws", metavar="N", help="Random draws for exact and mean-field capacity; more is finer."),
-]
 Seed = Annotated[int, Option("--seed", min=0, metavar="N", help="The same seed gives the same numbers.")]
 NJobs = Annotated[int | None, Option("--n-jobs", metavar="N", help="Threads to use. By default every core.")]
 Out = Annotated[

@@ -3,9 +3,12 @@
 import os
 import shutil
 import sys
+import textwrap
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, TextIO
 
 from manicap.cli.options import OutputFormat
+from manicap.wording import printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -14,10 +17,23 @@ if TYPE_CHECKING:
 
 
 def print_results(results: "Results", format: OutputFormat) -> None:
-    """Print a summary that fits the terminal, or the whole table."""
-    print_table(
-        results.to_pandas(), results.summary(width=shutil.get_terminal_size((100, 24)).columns), format
+    """Print a summary that fits the terminal and what was found, or the whole table."""
+    width = shutil.get_terminal_size((100, 24)).columns
+    summary = (
+        f"{results.summary(width=width)}\n\n{found(results, width)}" if format == OutputFormat.table else ""
     )
+    print_table(results.to_pandas(), summary, format)
+
+
+def found(runs: "Results | Mapping[str, Results]", width: int) -> str:
+    """The report's sentences, as a list under their headings."""
+    from manicap.report import findings
+
+    lines = []
+    for heading, sentences in findings(runs).items():
+        lines += [printable(heading)] * bool(heading)
+        lines += [textwrap.fill(f"- {printable(each)}", width, subsequent_indent="  ") for each in sentences]
+    return "\n".join(lines)
 
 
 def print_table(table: "pd.DataFrame", summary: str, format: OutputFormat) -> None:

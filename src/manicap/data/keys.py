@@ -81,4 +81,6 @@ def _checked(name: str, value: Any) -> Any:
     plain = value.tolist() if hasattr(value, "tolist") else value
     if not isinstance(plain, str | int | float) or (isinstance(plain, float) and not math.isfinite(plain)):
         raise InputError(f"The key {name} must be a text or a finite number, but it is {value!r:.80}.")
+    if name in ("step", "epoch") and isinstance(plain, str):
+        raise InputError(f"The key {name} must be a number, but it is {value!r:.80}. Give text another key.")
     return plain

@@ -51,17 +51,6 @@ class Stack(Labelling):
         )
 
     @classmethod
-    def of(cls, manifolds: Manifolds, device: Any, cost: Callable[[Size], Cost]) -> Self:
-        """What a user gave to a measure, on the device that suits a job of that `cost`."""
-        if not isinstance(manifolds, Manifolds):
-            raise InputError(
-                f"A measure takes Manifolds, not a {type(manifolds).__name__}. Pass Manifolds(points, "
-                "labels) or Manifolds.from_arrays(arrays); for several layers, use analyze."
-            )
-        size = Size(manifolds.n_manifolds, *manifolds.points.shape)
-        return cls.on(choose_device(device, manifolds.points, cost(size)), [manifolds])
-
-    @classmethod
     def measure(
         cls,
         function: Callable[..., list[Any]],

@@ -101,15 +101,6 @@ class Folds:
         return Replicates(deviations, freedom, np.asarray(draws, dtype=float))
 
 
-def jackknife(logarithms: np.ndarray) -> np.ndarray:
-    """Deviations (..., N_FOLDS), from a value's logarithm with each fold left out, NaN for an empty fold."""
-    used = ~np.isnan(logarithms)
-    count = used.sum(axis=-1, keepdims=True)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        mean = np.where(used, logarithms, 0).sum(axis=-1, keepdims=True) / count
-        return np.where(used, logarithms - mean, 0) * np.sqrt((count - 1) / count)
-
-
 def _sums(values: np.ndarray, bins: np.ndarray, n_bins: int) -> np.ndarray:
     """`np.bincount` along the last axis."""
     rows = values.reshape(-1, values.shape[-1])

@@ -42,6 +42,11 @@ class Replicates:
         return cls.unpack(np.full((*shape, _PACKED_LENGTH), np.nan))
 
     @classmethod
+    def none(cls) -> Self:
+        """The replicates of a value that no source of noise touches."""
+        return cls.unpack(np.zeros(_PACKED_LENGTH))
+
+    @classmethod
     def unpack(cls, packed: Any) -> Self:
         """The inverse of `pack`."""
         packed = np.asarray(packed, dtype=float)
@@ -67,7 +72,8 @@ class Replicates:
         freedom = np.stack([self.freedom, other.freedom], axis=-1)
         # Deviations in the same folds are one sample of differences, and others are two samples.
         paired = ((self.deviations != 0) & (other.deviations != 0)).any(axis=-1) | ~variances.any(axis=-1)
-        joint = np.where(paired, freedom.min(axis=-1), _satterthwaite(variances, freedom))
+        fewest = np.where(freedom.min(axis=-1) > 0, freedom.min(axis=-1), freedom.max(axis=-1))
+        joint = np.where(paired, fewest, _satterthwaite(variances, freedom))
         return type(self)(self.deviations - other.deviations, joint, self.draws + other.draws)
 
     def spread(self) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """The outcomes of a study's cells, put together as `Results`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,24 +9,19 @@ import pandas as pd
 
 from manicap.data.keys import key_names
 from manicap.data.manifolds import SAMPLED
-from manicap.errors import InputError
+from manicap.measures.declaration import Description
 from manicap.study.ledger import Outcome
 from manicap.study.permutations import COLUMNS as PERMUTATION_COLUMNS
 from manicap.study.permutations import with_permutation_tests
 from manicap.study.plan import Plan
 from manicap.study.results import Results
-from manicap.study.tables import COUNTS, REMARKS, SHAPE
-
-# The columns of `compare` and `differences`, which stand beside the keys too.
-_OF_COMPARISONS = ("key", "first", "second", "value", "ratio", "low", "high", "n_observations")
+from manicap.study.tables import REMARKS, SHAPE, refuse_taken_names
 
 
 def check_key_names(names: Sequence[str], plan: Plan) -> None:
     """Refuse a key that would take the place of one of the tables' own columns."""
     further = [name for m in plan.measures for table in m.tables for name in (*table.index, *table.columns)]
-    taken = {*_columns(plan, {"separable"}), *further, *COUNTS, *PERMUTATION_COLUMNS, *_OF_COMPARISONS}
-    if clashes := [name for name in names if name in taken]:
-        raise InputError(f"The key {clashes[0]!r} has the name of a column of the results. Choose another.")
+    refuse_taken_names(names, [*_columns(plan, {"separable"}), *further])
 
 
 def assemble(
@@ -60,11 +56,21 @@ def assemble(
         keys=keys,
         tables=further,
         arrays=arrays,
-        measures=plan.descriptions(),
+        measures=_descriptions(plan, {name for _, combined in cells for name in combined.off_floor}),
         settings={**settings, **plan.settings(), "sampled": sampled},
         devices=sorted({device for outcome in outcomes for device in outcome.devices}),
         request=request,
     )
+
+
+def _descriptions(plan: Plan, off_floor: set[str]) -> list[Description]:
+    """The measures that are `off_floor` lose their floor, since its column holds that of other splits."""
+    return [
+        replace(each, values=tuple(replace(value, floor="") for value in each.values))
+        if each.name in off_floor
+        else each
+        for each in plan.descriptions()
+    ]
 
 
 def _columns(plan: Plan, filled: set[str]) -> list[str]:

@@ -9,7 +9,7 @@ import pandas as pd
 from manicap.data.keys import STANDARD_KEYS
 from manicap.measures.declaration import Value
 from manicap.stats.adjustment import ALPHA, holm
-from manicap.study.comparisons import Comparable
+from manicap.study.comparisons import Comparable, first_common
 from manicap.study.grouping import members, numbered
 from manicap.study.permutations import family_keys
 
@@ -37,38 +37,45 @@ def differences(cells: Comparable, headline: Value | None) -> pd.DataFrame:
 
 def above_control(cells: Comparable, value: Value | None) -> pd.DataFrame:
     """See `Results.above_control`."""
-    table, true = cells.table, np.flatnonzero(cells.is_true)
+    true = np.flatnonzero(cells.is_true)
     controls, controlled = cells.matched("control", "shuffled", "none")
     value = value or _first_with_controls(cells, controls, controlled)
     found = cells.rows.loc[true, cells.keys].assign(value=value and value.column, test="control")
     tests = cells.test(value, controls, controlled).set_index(controlled) if value else pd.DataFrame()
     found = found.join(tests.reindex(columns=["ratio", "low", "high", "p"]).astype(float))
     found["p_adjusted"] = holm(found["p"].to_numpy())
-    found["above"] = (found["p_adjusted"] < ALPHA) & (found["ratio"] > 1)
-    if _has_permutations(cells) and value and value.column == "capacity":
-        n_families = numbered(table[table["p"].notna()], family_keys(cells.results.key_names)).max() + 1
-        found["test"], found["p"] = "permutation", table["p"]
-        found["p_adjusted"] = np.minimum(1, n_families * table["p_adjusted"])
-        found["above"] = found["p_adjusted"] <= ALPHA
-    return found
+    by_permutation = _by_permutation(cells) if value and value.column == "capacity" else pd.DataFrame()
+    if len(by_permutation):
+        # Each family of permutations is adjusted in itself, and so are the cells that have none.
+        rest = found.index.difference(by_permutation.index)
+        found.loc[rest, "p_adjusted"] = holm(found.loc[rest, "p"].to_numpy())
+        found.loc[by_permutation.index, ["test", "p", "p_adjusted"]] = by_permutation[
+            ["test", "p", "p_adjusted"]
+        ]
+        n_families = by_permutation["family"].nunique() + found.loc[rest, "p"].notna().any()
+        found["p_adjusted"] = np.minimum(1, n_families * found["p_adjusted"])
+    rises = (found["ratio"] > 1) | (found["test"] == "permutation")
+    return found.assign(above=rises & (found["p_adjusted"] <= ALPHA))
 
 
-def _has_permutations(cells: Comparable) -> bool:
-    return not cells.over and "p" in cells.table and bool(cells.table["p"].notna().any())
+def _by_permutation(cells: Comparable) -> pd.DataFrame:
+    """The permutation tests of single cells, unless there are too few permutations for any to pass."""
+    if cells.over or "null" not in cells.results.arrays:
+        return pd.DataFrame()
+    tested = cells.table[cells.table["p"].notna()]
+    families = numbered(tested, family_keys(cells.results.key_names))
+    n_labellings = np.isfinite(cells.results.arrays["null"]).sum(axis=1)[tested.index]
+    n_families = len(set(families)) + (len(tested) < cells.is_true.sum())
+    return tested.assign(test="permutation", family=families)[n_families / n_labellings <= ALPHA]
 
 
 def _first_with_controls(cells: Comparable, controls: np.ndarray, controlled: np.ndarray) -> Value | None:
     """The first score that most cells have for both their true and their shuffled labels."""
-    results = cells.results
-    if _has_permutations(cells):
-        return results.values["capacity"]
-    counts = {
-        value: np.isfinite(values[controls] + values[controlled]).sum()
-        for value in results.scores
-        for values in [cells.estimates(value).values]
-    }
-    return next(
-        (value for value, count in counts.items() if count and 2 * count >= max(counts.values())), None
+    if len(_by_permutation(cells)):
+        return cells.results.values["capacity"]
+    by_score = {value: cells.estimates(value).values for value in cells.results.scores}
+    return first_common(
+        {v: np.isfinite(each[controls] + each[controlled]).sum() for v, each in by_score.items()}
     )
 
 

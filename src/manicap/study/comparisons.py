@@ -1,6 +1,6 @@
 """The one rule by which cells are told apart: a test of their ratio, adjusted for all that was looked at."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -49,6 +49,8 @@ class Comparable:
         # The same seed in two models is a coincidence, where the same session in two areas is not.
         own = [name for name in self.keys if name not in STANDARD_KEYS] if self.over[:1] == ["seed"] else []
         self._observations = numbered(self.table, [*own, *self.over[:1]])
+        if over:
+            self._observations[self.table[over[0]].isna()] = -1
         self.sizes = self._sizes()
         self._estimates: dict[str, Estimates] = {}
 
@@ -64,13 +66,15 @@ class Comparable:
                 Replicates.unknown(count) if packed is None else Replicates.unpack(packed),
                 np.zeros(count) if left_out is None else np.nan_to_num(left_out[:, 0].astype(float)),
             )
-            # A cell that failed says nothing about its value, where one that is not separable does.
-            measured = [
-                rows[self._was_measured[rows] | np.isfinite(found.values[rows])] for rows in self.members
-            ]
-            self._estimates[value.column] = (
-                found.averaged(measured, self._observations) if self.over else found
-            )
+            if self.over:
+                # A cell that failed says nothing about its value, where one that is not separable does.
+                counted = self.table["error"].isna().to_numpy() | np.isfinite(found.values)
+                found = found.averaged(
+                    [rows[counted[rows]] for rows in self.members],
+                    self._observations,
+                    same_points=self.over[0] not in ("subject", "session"),
+                )
+            self._estimates[value.column] = found
         return self._estimates[value.column]
 
     def n_observations(self, value: Value) -> np.ndarray:
@@ -93,16 +97,11 @@ class Comparable:
         _, in_one, in_other = np.intersect1d(lines[one], lines[other], return_indices=True)
         return one[in_one], other[in_other]
 
-    @property
-    def _was_measured(self) -> np.ndarray:
-        return self.table["error"].isna().to_numpy()
-
     def _sizes(self) -> np.ndarray:
         """Means over sessions of unlike sizes can be compared only if they are over the same sessions."""
-        sizes, known = (
-            numbered(self.table, ["n_manifolds", "n_points"]),
-            self.table["n_points"].notna().to_numpy(),
-        )
+        extremes = self.results.arrays.get("sizes", np.zeros((len(self.table), 2)))
+        shapes = self.table[["n_manifolds", "n_points"]].assign(least=extremes[:, 0], most=extremes[:, 1])
+        sizes, known = numbered(shapes, list(shapes)), self.table["n_points"].notna().to_numpy()
         if not self.over:
             return sizes
         seen: dict[Any, int] = {}
@@ -143,8 +142,8 @@ def compare(
         shapes = (_shapes(table.loc[cells.members[rows[unlike][0]]]) for rows in (one, other))
         raise InputError(
             f"{first!r} has {next(shapes)} and {second!r} has {next(shapes)}. "
-            + "Size itself moves every measure, so measure both with match=True (--match), or with the same "
-            "n_manifolds and n_points."
+            + "They differ in those totals or in how the points are shared out. Size itself moves every "
+            "measure, so measure both with match=True (--match), or with the same n_manifolds and n_points."
         )
     tests = cells.test(described, one, other)
     keys = cells.rows.loc[one, [name for name in cells.keys if name != key]].reset_index(drop=True)
@@ -162,7 +161,8 @@ def averaged_table(cells: Comparable) -> pd.DataFrame:
     averaged = table.loc[firsts, [name for name in results.key_names if name not in cells.over]]
     averaged = averaged.reset_index(drop=True).assign(control=cells.rows["control"])
     groups = table.groupby(numbered(table, [*cells.keys, "control"]))
-    averaged["n_observations"] = groups[cells.over[0]].nunique()
+    loaded = table[cells.over[0]].where(table["n_points"].notna())
+    averaged["n_observations"] = loaded.groupby(groups.ngroup()).nunique()
     floors = {"lower_bound", *(value.floor for value in results.values.values())}
     for name in table:
         if name in COUNTS and name != "n_separable":
@@ -189,6 +189,12 @@ def averaged_table(cells: Comparable) -> pd.DataFrame:
                 f"{having[row]} of {averaged['n_observations'][row]} {cells.over[0]}s"
             )
     return averaged
+
+
+def first_common(counts: Mapping[Value, int]) -> Value | None:
+    """The first value that at least half as many cells have as have any, and two if two have any."""
+    most = max(counts.values(), default=0)
+    return next((value for value, n in counts.items() if n and 2 * n >= most and n >= min(2, most)), None)
 
 
 def named_value(results: "Results", column: str) -> Value:

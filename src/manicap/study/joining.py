@@ -10,7 +10,7 @@ from manicap.data.keys import Key, key_names
 from manicap.errors import InputError
 from manicap.study.grouping import numbered
 from manicap.study.permutations import with_permutation_tests
-from manicap.study.tables import REMARKS, to_rows
+from manicap.study.tables import REMARKS, refuse_taken_names, to_rows
 
 if TYPE_CHECKING:
     from manicap.study.results import Results
@@ -30,6 +30,8 @@ def concat(
             raise InputError(
                 f"These results already have a column {key!r}. Choose another key, or pass a list."
             )
+        of_tables = [name for frame in part.tables.values() for name in frame if name not in part.key_names]
+        refuse_taken_names(new, of_tables)
     keys = key_names([*(part.key_names for part in parts), *added])
 
     def joined(frames: list[pd.DataFrame | None]) -> pd.DataFrame:

@@ -77,27 +77,34 @@ def _samples(results: "Results") -> Iterator[str]:
 
 def _statistics(results: "Results") -> Iterator[str]:
     has_replicates = any(name.startswith("replicates/") for name in results.arrays)
-    if has_replicates:
-        covered = " or of ".join(" and ".join(each) for each in _each(results.settings.get("sampled")))
-        yield (
-            f"95% intervals cover the sampling of {covered} and the estimates' own random draws. They "
-            "are Student's t intervals on the log scale, from the change in each value as parts of the "
-            "sample were left out (the jackknife)."
-        )
+    covered = " or of ".join(" and ".join(each) for each in _each(results.settings.get("sampled")))
     if results.observations:
         unit = results.observations[0]
         yield (
-            f"Each {unit} was one observation. Means over {unit}s were compared by t-tests of their "
-            f"ratios, paired where they came from the same {'network' if unit == 'seed' else unit}."
+            f"Each {unit} was one observation, and means over {unit}s have Student's 95% intervals on the "
+            "log scale. They were compared by t-tests of their ratios, paired where they came from the same "
+            f"{'network' if unit == 'seed' else unit}."
         )
+        if has_replicates:
+            yield f"No interval was narrower than the sampling of {covered} allows, by the jackknife."
     elif has_replicates:
-        yield "Ratios between conditions were tested likewise, as pairs where they shared their points."
+        yield (
+            f"95% intervals cover the sampling of {covered} and the estimates' own random draws. They "
+            "are Student's t intervals on the log scale, from the change in each value as parts of the "
+            "sample were left out (the jackknife). Ratios between conditions were tested likewise, as pairs "
+            "where they shared their points."
+        )
     if results.observations or has_replicates:
-        yield "Tests were two-sided, and the family-wise error rate was held at 5% (Holm, 1979)."
+        yield (
+            "Tests were two-sided, and the error rate was held at 5% (Holm, 1979) within each family: "
+            "differences in the main measure, differences in the others where that one differed, and "
+            "differences from the control."
+        )
     if counts := _each(results.settings.get("n_permutations")):
         sample = " of the first sample" * any(n > 1 for n in _each(results.settings.get("repeats")))
+        subject = f"Within each {results.observations[0]}, capacity" if results.observations else "Capacity"
         yield (
-            f"Capacity was tested, one-sidedly, against {_span(counts)} permutations of the "
+            f"{subject} was tested, one-sidedly, against {_span(counts)} permutations of the "
             f"labels{sample}, with p-values adjusted by the largest standardised value over all layers "
             "and times."
         )

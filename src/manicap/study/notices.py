@@ -48,7 +48,8 @@ def _tell_of_measure(measure: Measure, control: str, some: list[Outcome], *, mat
     texts += [f"Only partly separable: {whose}{_which(partial)}."] if partial else []
     advice = (lacking or partial)[0].by_control[control].reasons[measure.name]
     if matched:  # which is what the reason would advise
-        advice = "Silent features or equal points do that even at matched sizes. Fewer points (--n-points) may help."
+        advice = "Silent features or equal points do that even at matched sizes. "
+        advice += "Fewer points (--n-points) may help."
     logger.warning("%s", " ".join([*texts, advice]))
 
 

@@ -24,6 +24,7 @@ class Combined:
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     tables: dict[str, dict[Hashable, Row]] = field(default_factory=dict)
     reasons: dict[str, str] = field(default_factory=dict)  # by measure
+    off_floor: set[str] = field(default_factory=set)  # measures to which `lower_bound` does not apply
 
 
 def combine(plan: Plan, identities: list[Identity], by_measure: list[list[Found]]) -> Combined:
@@ -49,6 +50,14 @@ def combine(plan: Plan, identities: list[Identity], by_measure: list[list[Found]
         for table in measure.tables:
             _combine_table(combined.tables.setdefault(table.name, {}), table, made)
 
+    if not math.isclose(floors.get("lower_bound") or row["lower_bound"], row["lower_bound"]):
+        combined.off_floor = {
+            measure.name
+            for measure, found in zip(plan.measures, by_measure, strict=True)
+            if any(value.floor == "lower_bound" for value in measure.values)
+            and not any(isinstance(each, dict) and "lower_bound" in each["floors"] for each in found)
+        }
+    combined.arrays["sizes"] = np.mean([identity.extreme_sizes for identity in identities], axis=0)
     row |= floors | {"n_repeats": len(identities), "incomplete": "; ".join(incomplete) or None}
     if not np.isnan(separable).all():
         by_repeat = np.fmin.reduce(separable)

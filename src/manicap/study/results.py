@@ -17,7 +17,7 @@ from manicap.measures.registry import registered
 from manicap.study import claims, comparisons, joining, saving
 from manicap.study.comparisons import Comparable
 from manicap.study.folder import claimed
-from manicap.study.grouping import OBSERVATIONS
+from manicap.study.grouping import OBSERVATIONS, numbered
 from manicap.study.methods import methods
 from manicap.study.summary import summarize
 from manicap.study.tables import REMARKS, SHAPE, Rows, to_csv, to_frame, to_json
@@ -118,13 +118,14 @@ class Results:
         """The value that leads the report: the first score that at least half as many cells have as any."""
         true = self._table[self._table["control"] != "shuffled"]
         candidates = self.scores or [value for value in self.values.values() if value.may_have_interval]
-        counts = {value: true[value.column].count() for value in candidates}
-        return next((v for v, count in counts.items() if count and 2 * count >= max(counts.values())), None)
+        return comparisons.first_common({value: true[value.column].count() for value in candidates})
 
     @cached_property
     def observations(self) -> list[str]:
-        """Those of the keys `subject`, `session` and `seed` that have several values."""
-        return [name for name in OBSERVATIONS if name in self.key_names and self._table[name].nunique() > 1]
+        """Those of the keys `subject`, `session` and `seed` that have several values for some one cell."""
+        present = [name for name in OBSERVATIONS if name in self.key_names]
+        cells = numbered(self._table, [name for name in self.key_names if name not in present])
+        return [name for name in present if (self._table[name].groupby(cells).nunique() > 1).any()]
 
     @property
     def step_unit(self) -> str | None:
@@ -150,7 +151,7 @@ class Results:
         ----------
         over : str or sequence of str, optional
             The key whose values are the observations, and any to average within each. By default
-            `observations`. With none, this is the table itself.
+            `observations`. With none, or with `over=()`, this is the table itself.
 
         Returns
         -------
@@ -176,7 +177,8 @@ class Results:
         value : str, default "capacity"
             The column to compare.
         over : str, optional
-            A key such as "session", each of whose values is then one observation.
+            A key such as "session", each of whose values is then one observation. Without it nothing is
+            averaged, and each session has its own row.
 
         Returns
         -------
@@ -197,8 +199,8 @@ class Results:
         """Every difference between cells that the report may claim. It can be empty.
 
         Cells of one size that differ in one key are compared in the headline, and so are the best cells of
-        two models. The chance that any row is false is at most 5%, by Holm's method. The other values are
-        then compared, and adjusted in turn, between the cells whose headline differs.
+        two models. Holm's method holds the chance of any false row among those at 5%. The other values are
+        compared only between cells whose headline differs, as a second family with its own 5%.
 
         Parameters
         ----------

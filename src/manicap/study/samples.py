@@ -21,6 +21,7 @@ class Identity(NamedTuple):
     """What the books must know of a sample. Without a folder to resume from, they need no `digest`."""
 
     shape: Row
+    extreme_sizes: tuple[int, int]  # of its smallest and its largest manifold
     shares: dict[str, float]
     sampled: tuple[str, ...]
     digest: str | None
@@ -67,7 +68,8 @@ class LoadedCell:
             sample = self.sample(repeat)
             part = sample.manifolds
             digest = fingerprint(part) if digests else None
-            listing.identities.append(Identity(_shape(part), sample.shares, sample.sampled, digest))
+            extremes = int(part.sizes.min()), int(part.sizes.max())
+            listing.identities.append(Identity(_shape(part), extremes, sample.shares, sample.sampled, digest))
             is_whole = (part.n_points, part.n_features) == (n_eligible, whole.n_features)
             if plan.n_repeats > 1 and is_whole and not is_redrawn(whole):
                 if not plan.match:

@@ -9,6 +9,7 @@ from rich.cells import cell_len
 
 from manicap.measures.declaration import Value
 from manicap.study.tables import SHAPE, Row, to_rows
+from manicap.wording import printable
 
 if TYPE_CHECKING:
     from manicap.study.results import Results
@@ -203,6 +204,5 @@ def _padded(headings: list[str], values: list[Any]) -> list[str]:
 
 
 def _printable(value: Any) -> str:
-    """Users' text with nothing that a terminal would obey."""
-    text = "" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
-    return text if text.isprintable() else repr(text)
+    """A key or a name as the terminal shows it."""
+    return printable("" if value is None else f"{value:g}" if isinstance(value, float) else str(value))

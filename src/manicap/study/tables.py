@@ -10,6 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from manicap.errors import InputError
+
 Row: TypeAlias = dict[str, Any]
 Rows: TypeAlias = pd.DataFrame | Iterable[Mapping[str, Any]]
 
@@ -19,8 +21,18 @@ COUNTS = (*SHAPE, "n_groups", "n_repeats", "n_separable", "repeat")
 #: The columns that end the table, with what a reader must know about a row.
 REMARKS = ("incomplete", "reason", "error")
 
+# The columns of the tests, which stand beside the keys too.
+_OF_TESTS = """key first second value first_value second_value first_row second_row ratio low high p
+p_adjusted null_low null_high test above n_observations"""
 _TEXT = {"manifolds", "layer", "control", "label", "other_label", *REMARKS}
 _ALWAYS_PLAIN = {NoneType, bool, int, str}
+
+
+def refuse_taken_names(keys: Iterable[str], columns: Iterable[str]) -> None:
+    """Raise if a key would take the place of one of these `columns`, or of one that any results may have."""
+    taken = {*columns, *COUNTS, *REMARKS, "control", *_OF_TESTS.split()}
+    if clashes := [name for name in keys if name in taken]:
+        raise InputError(f"The key {clashes[0]!r} has the name of a column of the results. Choose another.")
 
 
 def plain(value: Any) -> Any:
