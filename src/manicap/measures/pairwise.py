@@ -25,7 +25,7 @@ _MOST_DRAWS = 4096  # at a time
 def pairwise_capacity(
     manifolds: Manifolds,
     *,
-    n_draws: int = 400,
+    n_draws: int = 256,
     rng: Seed = 0,
     device: Any = "auto",
     n_jobs: int | None = None,
@@ -37,8 +37,8 @@ def pairwise_capacity(
     Parameters
     ----------
     manifolds : Manifolds
-    n_draws : int, default 400
-        Random draws for each pair. The default leaves errors of 1 to 4%.
+    n_draws : int, default 256
+        Random draws for each pair. The default leaves errors of 1 or 2%.
     rng : int or Generator, default 0
     device : {"auto", "cpu", "cuda"}
     n_jobs : int, optional

@@ -80,7 +80,7 @@ def _check_sizes(stack: Stack) -> None:
 def _enough_draws(pairs: Pairs, n_features: int) -> float:
     """For each pair. A draw whose support can be large costs more, and it is also less noisy."""
     largest_support = min(2 * pairs.sizes.mean(), n_features)
-    in_all = max(384, 128 * len(pairs.sizes)) * np.clip(64 / largest_support, 1 / 6, 1)
+    in_all = max(256, 80 * len(pairs.sizes)) * np.clip(64 / largest_support, 1 / 4, 1)
     return in_all / len(pairs.chosen)
 
 
