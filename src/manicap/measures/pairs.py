@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from manicap.data.cloud import MAX_GRAM_POINTS, MOST_ROUNDING, Cloud, center
+from manicap.data.devices import Cost, Size
 from manicap.data.stack import Stack
 from manicap.errors import ConvergenceError
 from manicap.parallel import split
@@ -17,6 +18,12 @@ from manicap.tensors import to_host
 from manicap.wording import abridged
 
 _BATCH_VALUES = 2**16  # in each array of a batch, so that they stay in the cache
+
+
+def cost(size: Size) -> Cost:
+    """Of the Gram matrix alone, since that is all that a card can speed up."""
+    n = size.n_points if size.n_points <= MAX_GRAM_POINTS else 0
+    return Cost(n**2 * size.width / 4e10, 16 * n**2)
 
 
 def even_pairs(n_manifolds: int, n_pairs: int, generator: np.random.Generator) -> np.ndarray:

@@ -13,8 +13,8 @@ from manicap.data.cloud import Cloud, check_size
 from manicap.data.manifolds import Manifolds
 from manicap.data.stack import Stack
 from manicap.errors import check_count
-from manicap.measures import costs, exact
-from manicap.measures.pairs import Pairs, name_inseparable
+from manicap.measures import exact
+from manicap.measures.pairs import Pairs, cost, name_inseparable
 from manicap.parallel import serial_blas, split, thread_map
 from manicap.progress import progress
 
@@ -62,7 +62,7 @@ def pairwise_capacity(
     1  4.0  NaN  4.0
     2  4.0  4.0  NaN
     """
-    return Stack.measure(_tables, manifolds, device, costs.pairwise, n_draws=n_draws, rng=rng, n_jobs=n_jobs)
+    return Stack.measure(_tables, manifolds, device, cost, n_draws=n_draws, rng=rng, n_jobs=n_jobs)
 
 
 @serial_blas

@@ -21,7 +21,7 @@ from manicap.data.arrays import Seed, as_generator
 from manicap.data.manifolds import Manifolds
 from manicap.data.stack import Stack
 from manicap.errors import InputError, check_count
-from manicap.measures import costs
+from manicap.measures import costs, pairs
 from manicap.measures.declaration import N_DRAWS, Measure, Option, Table, Value
 from manicap.measures.geometry.in_pairs import measure_pairs
 from manicap.measures.geometry.means import NAMES, Means, values_of
@@ -107,10 +107,10 @@ class Geometry(Result):
         return _frame(_PER_MANIFOLD, self)
 
     def _pair_rows(self) -> Iterator[tuple[Any, ...]]:
-        pairs, names = self._means.pairs, self._names
-        order = np.lexsort(pairs.T[::-1])
+        chosen, names = self._means.pairs, self._names
+        order = np.lexsort(chosen.T[::-1])
         values = values_of(self._means.of_pairs[order], 2)
-        for (first, second), row in zip(pairs[order].tolist(), values.tolist(), strict=True):
+        for (first, second), row in zip(chosen[order].tolist(), values.tolist(), strict=True):
             yield names[first], names[second], *row
 
     def _manifold_rows(self) -> Iterator[tuple[Any, ...]]:
@@ -194,7 +194,7 @@ def geometry(
     options = {"n_draws": n_draws, "rng": rng, "n_jobs": n_jobs}
     if n_together is None:
         return Stack.measure(_measure_together, manifolds, device, costs.exact, **options)
-    return Stack.measure(measure, manifolds, device, costs.pairwise, n_pairs=n_pairs, **options)
+    return Stack.measure(measure, manifolds, device, pairs.cost, n_pairs=n_pairs, **options)
 
 
 @serial_blas
@@ -256,7 +256,7 @@ register(
         rank=20,
         default=True,
         function=measure,
-        cost=costs.pairwise,
+        cost=pairs.cost,
         options=(
             N_DRAWS,
             Option(

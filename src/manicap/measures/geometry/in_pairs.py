@@ -43,11 +43,7 @@ def measure_pairs(
     batches = pairs.batches(n_draws)
     # A draw that is solved again keeps about the square of a manifold's size in numbers.
     n_again = _SET * max(1, min(_MOST_LEFT_OUT, 2**21 // pairs.sizes.max() ** 2) // _SET)
-    # The intervals come from the first rounds of pairs. A feature takes part in them all, so fewer will do.
-    for_points = 4 * stack.n_manifolds * bool(folds.sampled)
-    for_features = for_points * ("features" in folds.sampled)
-    if stack.n_manifolds * stack.cloud.shape[2] > 8000:
-        for_features //= 2
+    for_points, for_features = _pairs_for_intervals(stack, pairs)
 
     def measure_batch(cell: int, places: np.ndarray) -> _Found:
         batch = pairs.batch(cell, places)
@@ -80,8 +76,20 @@ def _check_sizes(stack: Stack) -> None:
 def _enough_draws(pairs: Pairs, n_features: int) -> float:
     """For each pair. A draw whose support can be large costs more, and it is also less noisy."""
     largest_support = min(2 * pairs.sizes.mean(), n_features)
-    in_all = max(256, 80 * len(pairs.sizes)) * np.clip(64 / largest_support, 1 / 4, 1)
+    in_all = max(384, 80 * len(pairs.sizes)) * np.clip(64 / largest_support, 1 / 6, 1)
     return in_all / len(pairs.chosen)
+
+
+def _pairs_for_intervals(stack: Stack, pairs: Pairs) -> tuple[int, int]:
+    """How many of the first pairs show the influence of the points, and how many that of the features too."""
+    n_manifolds = stack.n_manifolds
+    # Many manifolds have narrow intervals, which need more rounds. Small ones can afford them.
+    for_points = int(np.clip(80 / pairs.sizes.mean(), 4, 12)) if n_manifolds >= 20 else 4
+    # A feature takes part in every pair, so fewer will do where they are costly.
+    for_features = 2 if n_manifolds * stack.cloud.shape[2] > 30_000 else 4
+    return for_points * n_manifolds * bool(stack.sampled), for_features * n_manifolds * (
+        "features" in stack.sampled
+    )
 
 
 def _means_of(batch: PairBatch, draws: Draws) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
