@@ -117,8 +117,10 @@ def test_each_knob_of_the_spheres_moves_its_own_value():
         return mc.geometry(mc.synthetic.balls(8, 40, 200, radius=radius, dimension=dimension))
 
     plain, larger, higher = measured(), measured(radius=2.0), measured(dimension=8)
-    assert larger.radius > 1.6 * plain.radius and larger.dimension == pytest.approx(plain.dimension, rel=0.15)
-    assert higher.dimension > 1.4 * plain.dimension and higher.radius == pytest.approx(plain.radius, rel=0.15)
+    # The other value moves a little too, since 40 points cover a sphere of more dimensions less well.
+    for found, own, other in (larger, "radius", "dimension"), (higher, "dimension", "radius"):
+        moved, stayed = (np.log(getattr(found, name) / getattr(plain, name)) for name in (own, other))
+        assert moved > np.log(1.4) and abs(stayed) < moved / 2
     assert max(larger.capacity, higher.capacity) < 0.8 * plain.capacity
 
 

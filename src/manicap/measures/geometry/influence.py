@@ -6,6 +6,7 @@ corrected for its leverage.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -87,12 +88,13 @@ def replicates_from(
     if influences:
         deviations["points"] = _point_deviations(influences, folds)
     if with_features := [each for each in influences if each.of_features is not None]:
-        changes = _gradients(with_features) @ sum(each.of_features for each in with_features)
+        of_features = [each.of_features for each in influences if each.of_features is not None]
+        changes = _gradients(with_features) @ reduce(np.add, of_features)
         deviations["features"] = folds.sum_features(changes)
         freedom[:, SOURCES.index("features")] = _freedom_of(changes)
         # The noise of single entries is in both variances, and should count once. It is at most the smaller.
-        of_points, of_features = (np.vecdot(each, each) for each in deviations.values())
-        deviations["points"] *= np.sqrt(1 - _SHARED * np.fmin(of_features / of_points, 1))[:, None]
+        by_points, by_features = (np.vecdot(each, each) for each in deviations.values())
+        deviations["points"] *= np.sqrt(1 - _SHARED * np.fmin(by_features / by_points, 1))[:, None]
     found = {}
     for row, variance in enumerate(draws):
         replicates = folds.replicates(

@@ -105,7 +105,7 @@ class _Anchors:
             lengths = np.sqrt(np.abs(among_axes.diagonal(axis1=1, axis2=2)))[..., None]
             sums[2] += np.sum(np.abs(among_axes) / lengths / lengths.mT, where=both_used & others)
             sums[3] += np.sum(np.abs(mixed) / lengths / center_lengths, where=both_used & others)
-            n_cosines += np.sum(both_used & others)
+            n_cosines += int(np.sum(both_used & others))
         between_centers = np.abs(among_centers) / center_lengths / center_lengths[:, None]
         return np.array([*sums[:2] / count, *sums[2:] / max(n_cosines, 1), between_centers[others].mean()])
 
