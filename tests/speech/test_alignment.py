@@ -110,3 +110,18 @@ def test_only_what_the_clips_need_is_aligned_whatever_the_cache_holds(librispeec
         assert min(abs(w.middle - center) for w in truth[utterance.id].words if w.label == label) < 0.06
     choose_clips(bare, only=["little", "good"], n_points=2, n_jobs=1)
     assert choose_clips(bare, n_manifolds=3, n_points=3, n_jobs=1).clips == clips
+
+
+def test_one_short_sentence_that_everyone_reads_is_not_a_words_only_context(tmp_path, monkeypatch):
+    def find_times(utterance, phones):
+        return [(word, 1 + index, 2 + index) for index, word in enumerate(utterance.text.split())], []
+
+    monkeypatch.setattr(alignment, "find_times", find_times)
+    monkeypatch.setattr(alignment.Aligner, "_check_audio", lambda self: None)
+    audio, texts = (
+        write_tone(tmp_path / "a.wav"),
+        [f"a cold water {end}" for end in ("is", "is in", "is in it")],
+    )
+    said = [mc.speech.Utterance(f"{s}{t}", audio, s, len(t), t, offset=ord(s)) for s in "xyz" for t in texts]
+    clips = choose_clips(mc.speech.Corpus(tmp_path, "recordings", tuple(said)), n_points=3, n_jobs=1).clips
+    assert sorted(clip.utterance.text for clip in clips if clip.label == "water") == texts

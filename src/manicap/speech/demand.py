@@ -96,7 +96,9 @@ class _Supply:
     ) -> None:
         self._utterances, self._per_speaker = utterances, per_speaker
         self._by_speaker: dict[str, Offer] = defaultdict(Offer)
+        self._readings = Counter[str]()  # how often each sentence has been taken
         for index in taken:
+            self._readings[utterances[index].text] += 1
             self._by_speaker[utterances[index].speaker].update(offers[index])
 
     def counts(self) -> dict[str, int]:
@@ -117,10 +119,14 @@ class _Supply:
             return sorted(labels, key=lambda label: -wanted[label])[:_MOST_CLIPS_AN_UTTERANCE]
 
         def cost(index: int) -> float:
-            """Seconds a clip. A speaker who has given a label before waits for those who have not."""
-            given = self._by_speaker[self._utterances[index].speaker]
+            """Seconds a clip, but a sentence, or a speaker's label, that was taken before waits for others.
+
+            Where many speakers read the same sentences, the cheapest would else be a word's only context.
+            """
+            utterance = self._utterances[index]
+            given = self._by_speaker[utterance.speaker]
             worth = sum(1 / (1 + given[label]) ** 4 for label in added(index))
-            return self._utterances[index].duration / worth if worth else np.inf
+            return utterance.duration * (1 + self._readings[utterance.text]) ** 4 / worth if worth else np.inf
 
         # A cost can only rise as others are taken, so it is renewed only when it comes to the top.
         queue = [(seconds, index) for index in waiting if (seconds := cost(index)) < np.inf]
@@ -129,6 +135,7 @@ class _Supply:
             former, index = heapq.heappop(queue)
             if (seconds := cost(index)) == former:
                 batch.append(index)
+                self._readings[self._utterances[index].text] += 1
                 labels = added(index)
                 wanted.subtract(labels)
                 self._by_speaker[self._utterances[index].speaker].update(labels)
