@@ -66,10 +66,22 @@ def test_an_area_of_one_session_has_no_band_and_areas_are_not_joined():
     results = fabricate(["V1", "CA1"], steps=(0, 1, 2), session=range(3))
     table = results.to_pandas()
     results = results.select((table["layer"] == "V1") | (table["session"] == 0))
-    lines = series(charts(results, "steps")[0])
+    lines = series(charts(results)[0])
     assert lines["V1 (3 sessions)"].bands == [(0, 3)]
     assert lines["CA1 (1 session)"].bands == lines["CA1 (1 session)"].whiskers == []
-    assert {each.look.line_width for each in charts(results)[0].panels[1].series} == {0}
+    assert {each.look.line_width for each in charts(results, "layers")[0].panels[1].series} == {0}
+
+
+def test_the_wide_interval_of_two_sessions_buries_no_line():
+    values = [0.2, 0.2, 0.1, 0.1, 0.21, 0.21, 0.3, 0.3, 0.22, 0.22, 0.3, 0.3]
+    results = fabricate(["V1", "CA1"], steps=(0, 1), session=range(3), capacity=values)
+    table = results.to_pandas()
+    results = results.select((table["layer"] == "V1") | (table["session"] < 2))
+    assert series(charts(results, "steps")[0])["CA1 (2 sessions)"].bands == []
+    (chart,) = charts(results, "layers")
+    assert np.nanmax(chart.panels[0].series[0].high) > 10
+    assert 0.21 < chart.panels[0].y.limits[1] < 0.3
+    assert "cut off" in chart.caption
 
 
 def test_permutations_give_a_band_under_capacity_alone():

@@ -57,7 +57,7 @@ def without_claims(view: View, cells: pd.DataFrame, keys: list[str]) -> Iterator
         unlike += [plural(key)] * bool((n_alike < n_levels).any())
     if silent:
         name = in_sentence(view.headline.title)
-        yield f"No difference in {name} between {listed(silent)} passes the test. {NO_EVIDENCE}"
+        yield f"No difference in {name} between {' or '.join(silent)} passes the test. {NO_EVIDENCE}"
     if unlike:
         yield (
             f"The {listed(unlike)} differ in their numbers of manifolds or points, which itself moves every "
@@ -68,7 +68,8 @@ def without_claims(view: View, cells: pd.DataFrame, keys: list[str]) -> Iterator
 def beyond_theory(view: View, cells: pd.DataFrame, estimate: Value) -> Iterator[str]:
     """Say where the assumptions of an estimate, which is to say of mean-field theory, do not hold."""
     name, has_value = in_sentence(estimate.title), cells[estimate.column].notna().to_numpy()
-    if (few := has_value & (numbers(cells, "n_manifolds") < _FEWEST_MANIFOLDS)).any():
+    few = numbers(cells, "n_manifolds") < _FEWEST_MANIFOLDS
+    if (few & has_value).any():
         yield (
             f"In {_which(view, cells, few)}, the theory behind {name} does not apply: it assumes many "
             f"manifolds, and there are fewer than {_FEWEST_MANIFOLDS}."
@@ -118,15 +119,18 @@ def _is_inseparable(rows: pd.DataFrame) -> np.ndarray:
 def _not_separable(view: View, cells: pd.DataFrame, control: pd.DataFrame) -> Iterator[str]:
     first = view.results.scores[0].column if view.results.scores else ""
     true, shuffled = (_is_inseparable(rows) & np.isnan(numbers(rows, first)) for rows in (cells, control))
+    remedy = f"{_MATCH} chooses samples that are small enough to separate."
+    if view.results.settings.get("match") is True:
+        remedy = "Fewer points in each manifold (--n-points) help."
     if true.any():
         yield (
             f"In {_which(view, cells, true)}, the manifolds are not separable even with all the features, so "
-            f"there is no exact capacity. {_MATCH} chooses samples that are small enough to separate."
+            f"there is no exact capacity. {remedy}"
         )
     if (shuffled & ~true).any():
         yield (
             f"The shuffled control is not separable in {_which(view, cells, shuffled & ~true)}. It needs "
-            f"more features than half the number of points, and {_MATCH} chooses such samples."
+            f"more features than half the number of points. {remedy}"
         )
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -192,6 +192,12 @@ class Lines:
     series: Sequence[Series]
     bars: bool = False
     bar_width: float = BAR_WIDTH
+
+    def __post_init__(self) -> None:
+        # Bands add up where they overlap, so many of them are each fainter.
+        banded = [series for series in self.series if series.bands]
+        for series in banded:
+            series.look = replace(series.look, band_opacity=min(series.look.band_opacity, 0.4 / len(banded)))
 
 
 @dataclass

@@ -31,6 +31,7 @@ NULL = "95% of permuted labels"
 FLOOR = "Floor"
 
 _MOST_LINES = 8
+_WIDEST = 2  # times the highest value of a panel
 
 
 @dataclass(frozen=True)
@@ -130,17 +131,12 @@ def _lines_across(view: View, group: Group, centre: pd.Series, along: str, key: 
         # Of many brain areas, those that were recorded most often have the most to show.
         ranked = sorted(range(len(parts)), key=lambda place: (place != main, -counts[place]))
         places = sorted(ranked[:_MOST_LINES])
-    in_order = view.is_ordered(key) or (len(parts) > _MOST_LINES and not _has_areas(view))
+    in_order = view.is_ordered(key) or (len(parts) > _MOST_LINES and not view.has_areas)
     for index, (place, color) in enumerate(
         zip(places, shades(len(places)) if in_order else COLORS, strict=False)
     ):
         name, marker = view.level(key, levels[place]) or TRUE_LABELS, MARKERS[index % len(MARKERS)]
         yield _Line(name, parts[place], group.cells, color, marker, with_control=place == main)
-
-
-def _has_areas(view: View) -> bool:
-    """Layers that come in sessions or subjects are parts of a brain, and no line should join them."""
-    return view.observation not in ("", "seed")
 
 
 def _chart(
@@ -166,6 +162,7 @@ def _chart(
         lines = [replace(line, cells=line.cells.sort_values(along)) for line in lines]
     x, positions = _positions(view, lines, along)
     panels = [_panel(view, value, x, along, lines, positions, control) for value in values]
+    caption += " Intervals that would dwarf the values are cut off." * any(panel.y.limits for panel in panels)
     return Chart(title, [panel for panel in panels if panel.series], caption)
 
 
@@ -192,7 +189,7 @@ def _positions(view: View, lines: list[_Line], along: str) -> tuple[Axis, list[n
         return Axis("", names), [np.full(len(line.cells), place) for place, line in enumerate(lines)]
     each = [pd.Index(own.unique()) for own in levels]
     drawn = [own[line.cells.index] for own, line in zip(levels, lines, strict=True)]
-    if _has_areas(view) or along != "layer":
+    if view.has_areas or along != "layer":
         every = pd.Index(pd.concat(levels).unique())
         axis = Axis(capitalized(along), list(every), every_name=len(every) <= 40)
         return axis, [every.get_indexer(own) for own in drawn]
@@ -216,7 +213,7 @@ def _panel(
     series: list[Series] = []
     baselines: dict[bytes, Series] = {}
     one_control, bars = sum(line.with_control for line in lines) == 1, _is_bars(lines, along)
-    loose = not view.is_ordered(along) and not bars and (along != "layer" or _has_areas(view))
+    loose = not view.is_ordered(along) and not bars and (along != "layer" or view.has_areas)
     for line, places in zip(lines, positions, strict=True):
         if line.cells[value.column].isna().all():
             continue
@@ -238,8 +235,20 @@ def _panel(
         ):
             if baseline.role == "reference" or control:
                 baselines[np.r_[baseline.x, baseline.y, baseline.low].tobytes()] = baseline
-    y = Axis(value.unit, from_zero=bool(value.floor) or bars)
-    return Lines(value.title, x, y, [*series, *baselines.values()], bars)
+    series += baselines.values()
+    from_zero = bool(value.floor) or bars
+    return Lines(value.title, x, Axis(value.unit, None, _limits(series, from_zero), from_zero), series, bars)
+
+
+def _limits(series: list[Series], from_zero: bool) -> tuple[float, float] | None:
+    """None, unless an interval is so wide that showing it whole would flatten every line."""
+    means, highs = (
+        pd.Series(np.concatenate([[], *(getattr(s, part) for s in series)])) for part in ("y", "high")
+    )
+    if not highs.max() > _WIDEST * means.max() > 0:
+        return None
+    margin = 0.4 * (np.ptp(means.dropna()) or means.max())
+    return 0 if from_zero else max(0, means.min() - margin), means.max() + margin
 
 
 def _series(
@@ -250,6 +259,11 @@ def _series(
     if view.observation and notes:
         counts = line.cells["n_observations"].clip(lower=1)
         notes = [f"{note} ({counted(n, view.observation)})" for note, n in zip(notes, counts, strict=True)]
+    banded = bool(view.observation) and role != "points"
+    low, high = (numbers(rows, f"{value.column}_{end}") for end in ("low", "high"))
+    if banded:
+        too_few = numbers(line.cells, "n_observations") < _fewest_for_band(view)
+        low, high = np.where(too_few, np.nan, [low, high])
     return Series(
         line.name,
         places,
@@ -257,12 +271,17 @@ def _series(
         line.color,
         line.marker,
         role,
-        low=numbers(rows, f"{value.column}_low"),
-        high=numbers(rows, f"{value.column}_high"),
-        banded=bool(view.observation) and role != "points",
+        low=low,
+        high=high,
+        banded=banded,
         hollow=view.is_incomplete(rows, value),
         notes=notes,
     )
+
+
+def _fewest_for_band(view: View) -> int:
+    """The band of two observations is so wide that it would bury the lines that have more."""
+    return 3 if view.cells["n_observations"].max() > 2 else 2
 
 
 def _baselines(view: View, line: _Line, places: np.ndarray, value: Value, reach: float) -> Iterator[Series]:
@@ -283,9 +302,9 @@ def _caption(view: View, lines: list[_Line], across: str, held: set[str], contro
     """Say what the intervals are, and which cells were left out."""
     sentences = []
     if view.observation:
-        sentences.append(
-            f"Means over {plural(view.observation)}, with 95% intervals where there are two or more."
-        )
+        sentences.append(f"Means over {plural(view.observation)}, with 95% intervals.")
+        if min(line.cells["n_observations"].min() for line in lines) < (fewest := _fewest_for_band(view)):
+            sentences.append(f"A mean of fewer than {fewest} has no band.")
     elif any(name.endswith("_low") and lines[0].cells[name].notna().any() for name in view.cells):
         sentences.append("Bars and bands are 95% intervals.")
     if "step" in held and view.cells.groupby("layer")["step"].agg(frozenset).nunique() > 1:

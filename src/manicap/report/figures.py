@@ -105,7 +105,7 @@ def charts(
         The names of a dict become the values of the key `run`.
     kind : str, optional
         "layers", "steps", "epochs" or a key of your own to draw along; or "heatmap", "confusion" or
-        "theory". By default, by layer if there are several, and otherwise along whatever varies.
+        "theory". By default, along the first of those keys that varies, but over time for sessions.
     measures : str or sequence of str, optional
         The table's columns to give a panel each. By default, the headline and the geometry that explains it.
     control : bool, default True
@@ -150,13 +150,19 @@ def build(
 
 
 def default_kind(view: View) -> str:
-    return next((kind for kind in _along_kinds(view) if view.varies(ALONG.get(kind, kind))), "layers")
+    kinds = ["steps"] * view.has_areas + _along_kinds(view)
+    return next((kind for kind in kinds if view.varies(ALONG.get(kind, kind))), "layers")
 
 
 def fitting_kinds(view: View) -> list[str]:
     """The kinds worth trying, in the page's order. One layer's steps or epochs make no figure by layer."""
-    along = [kind for kind in _along_kinds(view) if kind != "layers" or default_kind(view) == "layers"]
-    return [*along, "heatmap", "confusion", "theory"]
+    by_layer = view.varies("layer") or default_kind(view) == "layers"
+    return [
+        *(kind for kind in _along_kinds(view) if kind != "layers" or by_layer),
+        "heatmap",
+        "confusion",
+        "theory",
+    ]
 
 
 def _along_kinds(view: View) -> list[str]:

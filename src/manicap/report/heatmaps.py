@@ -54,5 +54,5 @@ def _heat_map(view: View, cells: pd.DataFrame, steps: np.ndarray, value: Value, 
         measured_at[row] = own[nearest]
         marked[row, np.searchsorted(steps, own)] = incomplete[places]
     limits = float(scaled.min()), float(scaled.max())
-    x, y = key_axis(view, "step"), Axis("", names, every_name=len(names) <= 20)
+    x, y = key_axis(view, "step"), Axis("", names, every_name=len(names) <= 40)
     return HeatMap(value.title, x, y, steps, grid, limits, marked, measured_at=measured_at)

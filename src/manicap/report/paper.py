@@ -131,11 +131,9 @@ def _height(chart: Chart, width: float) -> float:
     slant = max(0.04 * max(map(len, panel.x.labels)) if panel.x.slant else 0 for panel in chart.panels)
     n_rows = -(-len(chart.panels) // _panel_columns(chart))
     n_lines = -(-len(chart.legend) // _legend_columns(chart, width))
-    return (
-        n_rows * ((0.82 * width if _is_matrix(chart) else 2.2) + slant)
-        + 0.25 * bool(chart.title)
-        + 0.2 * n_lines
-    )
+    names = max(0.6 + 0.1 * len(panel.y.ticks) for panel in chart.panels)
+    height = 0.82 * width if _is_matrix(chart) else max(2.2, names)
+    return n_rows * (height + slant) + 0.25 * bool(chart.title) + 0.2 * n_lines
 
 
 def _draw_chart(figure: SubFigure, chart: Chart, width: float) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import pandas as pd
 
 from manicap.measures.declaration import Value
@@ -10,7 +11,7 @@ from manicap.report.controls import against_controls
 from manicap.report.courses import Course, Finding
 from manicap.report.explanations import explanations
 from manicap.report.runs import Runs
-from manicap.report.view import LABELLING, PLACE_KEYS, Group, View, varying
+from manicap.report.view import LABELLING, PLACE_KEYS, Group, View, numbers, varying
 from manicap.report.wording import in_sentence, listed, number
 
 COMPARISON = "Comparison"
@@ -102,10 +103,13 @@ def _values(view: View, cells: pd.DataFrame) -> Iterator[str]:
         return f"{_with_interval(cells.loc[row], view.headline)} {view.at(cells.loc[row], keys)}".strip()
 
     if len(known) > 1:
-        heights = known[view.headline.column]
+        # A value from a single session is too unsure to be singled out beside means of several.
+        sure = known[np.isfinite(numbers(known, f"{view.headline.column}_low"))]
+        heights = (sure if len(sure) > 1 else known)[view.headline.column]
         lowest, highest = heights.sort_values(kind="stable").index[[0, -1]]
         ends = f"{reading(lowest)} and {reading(highest)}"
-        yield f"The measured values of {in_sentence(title)} lie between {ends}."
+        which = " that have an interval" * (len(heights) < len(known))
+        yield f"The measured values of {in_sentence(title)}{which} lie between {ends}."
         return
     yield f"{title} is {reading(known.index[0])}."
     cell = known.iloc[0]

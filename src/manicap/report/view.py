@@ -107,6 +107,11 @@ class View:
         steps = np.unique(self.cells["step"].dropna())
         return bool(np.all(steps % 1 == 0) and np.all(steps >= 0) and np.diff(steps).min(initial=2) <= 1)
 
+    @property
+    def has_areas(self) -> bool:
+        """Layers that come in sessions or subjects are parts of a brain, and no line should join them."""
+        return self.observation not in ("", "seed")
+
     def is_ordered(self, key: str) -> bool:
         """Only numbers have an order. Layers are names, which may be those of brain areas."""
         return key in self._numeric_keys

@@ -3,6 +3,7 @@ const MOST_STACKED = 3;
 // Plotly's own toolbar would cover the last points, so each figure has buttons below it instead.
 const CONFIG = { typesetMath: false, displayModeBar: false, showTips: false };
 const PRINTED = { width: PAGE_WIDTH / 2 - 13, height: 250 };
+const heightOfNames = (panel) => 60 + 12 * panel.y.ticks.length;
 const figures = [];
 
 // One panel at a time, so that the page can be read and scrolled meanwhile.
@@ -48,6 +49,7 @@ function chartFigure(chart, heading) {
     // Long names beside a heat map would leave it no room on a phone, where it then scrolls.
     const names = panel.y.labels.map((label) => textWidth(label, 11));
     if (names.length) plot.style.minWidth = `${310 + Math.max(...names)}px`;
+    if (!shape) plot.style.minHeight = `${heightOfNames(panel)}px`;
     readByKeyboard(plot, panel, readout);
     return plot;
   });
@@ -60,8 +62,8 @@ function chartFigure(chart, heading) {
   }
   const draw = () => plots.forEach((plot, index) => enqueue(() => plot.offsetParent && drawPanel(plot, index)));
   const print = () => plots.forEach((plot, index) => {
-    const taller = { ...PRINTED, height: PRINTED.height + 50 * plot.classList.contains("tall") };
-    drawPanel(plot, index, plot.classList.contains("matrix") ? { width: PAGE_WIDTH, height: 670 } : taller);
+    const height = Math.max(PRINTED.height + 50 * plot.classList.contains("tall"), heightOfNames(chart.panels[index]));
+    drawPanel(plot, index, plot.classList.contains("matrix") ? { width: PAGE_WIDTH, height: 670 } : { ...PRINTED, height });
   });
   const toggle = (name) => {
     if (!hidden.delete(name)) hidden.add(name);

@@ -132,9 +132,9 @@ function heatMapTraces(panel) {
 
 function panelTraces(panel, hidden) {
   if (!panel.series) return heatMapTraces(panel);
-  // Plotly draws later traces on top.
+  // Plotly draws later traces on top, so the bands come first and the true labels last.
   const shown = panel.series.filter(({ name }) => !hidden.has(name)).sort((a, b) => a.look.on_top - b.look.on_top);
-  return shown.flatMap((series) => seriesTraces(series, panel));
+  return shown.flatMap((series) => seriesTraces(series, panel)).sort((a, b) => !a.fill - !b.fill);
 }
 
 // Every point or tile of a panel: its row of the CSV, and the lines that describe it.
