@@ -15,7 +15,7 @@ def test_runs_are_compared_under_names_that_tell_them_apart(cli, tmp_path, monke
     fabricate().save("trained/out")
     fabricate(capacity=[0.12] * 4).save("untrained/out")
     done = cli("report", "trained/out", "untrained/out/results.csv", "--figures", "pdf")
-    assert "higher in trained/out (0.450) than in untrained/out (0.120;" in done.out
+    assert "higher in trained/out (0.450) than in untrained/out (0.120;" in " ".join(done.out.split())
     written = sorted(path.name for path in tmp_path.glob("*.*"))
     assert written == [
         *(f"comparison-{kind}.pdf" for kind in ("confusion", "layers", "theory")),

@@ -164,8 +164,15 @@ def test_printed_factors_give_the_printed_product():
 def test_one_observation_is_not_generalised_from():
     text = said(SHAPES["sessions"]())
     assert "Values are means over 4 sessions" in text
-    assert "There is only one session for 4 of 16 conditions" in text
+    assert "There is only one session with a value for 4 of 16 conditions" in text
     assert "in head" not in text
+
+
+def test_a_model_beside_sessions_stands_on_its_own_replicates():
+    runs = {"brain": fabricate("ab", session=range(3)), "model": fabricate("ab", capacity=[0.2, 0.4])}
+    text = " ".join(findings(runs)["model"])
+    assert text.startswith("Capacity is higher in b (0.400)")
+    assert "session" not in text
 
 
 def test_what_could_not_be_measured_is_named_with_its_remedy():

@@ -75,6 +75,8 @@ def beyond_theory(view: View, cells: pd.DataFrame, estimate: Value) -> Iterator[
             f"manifolds, and there are fewer than {_FEWEST_MANIFOLDS}."
         )
     control, uneven = view.control.loc[cells.index], view.is_uneven[cells.index].to_numpy()
+    if not estimate.floor:
+        return
     exact = next((score for score in view.results.scores if score.floor == estimate.floor), estimate)
     expected = np.where(uneven, numbers(control, exact.column), numbers(cells, estimate.floor))
     found = numbers(control, estimate.column)
@@ -92,21 +94,22 @@ def _without_intervals(view: View, cells: pd.DataFrame) -> Iterator[str]:
     if view.headline is None or (known := cells[view.headline.column].notna().to_numpy()).sum() == 0:
         return
     bare = known & np.isnan(numbers(cells, f"{view.headline.column}_low"))
-    if view.observation:
-        counts = cells.loc[known, "n_observations"].clip(lower=1)
-        if not bare[known].all():
-            yield (
-                f"Values are means over {span(counts.min(), counts.max())} {plural(view.observation)}, "
-                f"and each {view.observation} counts as one observation."
-            )
-        if bare.any():
-            yield (
-                f"There is only one {view.observation} for {_which(view, cells, bare)}. One gives no "
-                "interval, so nothing is claimed from it."
-            )
-    elif bare.any():
+    # A model beside a brain's sessions has no observations, and stands on its own replicates.
+    counts = np.nan_to_num(numbers(cells, "n_observations"))
+    is_mean = known & (counts > 0)
+    if (is_mean & ~bare).any():
         yield (
-            f"In {_which(view, cells, bare)}, {in_sentence(view.headline.title)} has no replicates, so "
+            f"Values are means over {span(counts[is_mean].min(), counts[is_mean].max())} "
+            f"{plural(view.observation)}, and each {view.observation} counts as one observation."
+        )
+    if (alone := bare & is_mean).any():
+        yield (
+            f"There is only one {view.observation} with a value for {_which(view, cells, alone)}. One gives "
+            "no interval, so nothing is claimed from it."
+        )
+    if (untestable := bare & ~is_mean).any():
+        yield (
+            f"In {_which(view, cells, untestable)}, {in_sentence(view.headline.title)} has no replicates, so "
             "there is no interval or test, and nothing is claimed. Results that an earlier manicap saved "
             "have none: measure them again. Nor do manifolds with too few points or groups to leave some out."
         )

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from manicap.report import wording
-from manicap.report.view import View, last_epoch, split, varying
+from manicap.report.view import View, last_epoch, varying
 from manicap.report.wording import capitalized, in_sentence, listed, plural, share
+from manicap.study.grouping import members, numbered
 
+_MOST_ONSETS = 6
 NO_EVIDENCE = "That is no evidence that there is none."
 
 
@@ -21,8 +24,8 @@ def against_controls(view: View, cells: pd.DataFrame) -> Iterator[str]:
             yield "There is no shuffled control to compare with."
         return
     name = in_sentence(view.results.values[tested["value"].iloc[0]].title)
-    by_permutation = (tested["test"] == "permutation").any()
-    baseline = "its null of permuted labels" if by_permutation else "its shuffled control"
+    baselines = {"permutation": "its null of permuted labels", "control": "its shuffled control"}
+    baseline = " or ".join(baselines[test] for test in tested["test"].unique())
     above = tested[tested["above"]]
     if above.empty:
         where = "" if len(cells) == 1 else f" in any of the {len(tested):,} tested {plural(view.noun(cells))}"
@@ -34,7 +37,7 @@ def against_controls(view: View, cells: pd.DataFrame) -> Iterator[str]:
     evidence = []
     if test.ratio > 1:
         evidence.append(f"the ratio to the control is {wording.ratio(test.ratio, test.low, test.high)}")
-    if by_permutation:
+    if test["test"] == "permutation":
         evidence.append(f"the adjusted p is {test.p_adjusted:.2g}")
     example = capitalized(", ".join(filter(None, [view.at(best, keys), ", and ".join(evidence)])))
     if len(cells) == 1:
@@ -53,25 +56,28 @@ def against_controls(view: View, cells: pd.DataFrame) -> Iterator[str]:
 def _onsets(view: View, cells: pd.DataFrame, key: str, above: pd.Series) -> Iterator[str]:
     """For each line along `key`, the first value at which it is above its control, and how long it stays."""
     others = [name for name in varying(cells, view.keys) if name != key]
-    onsets, is_late = [], False
-    for line in split(cells.sort_values(key, kind="stable"), others):
-        flags = above[line.index].to_numpy()
-        if len(line) < 2 or not flags.any() or line[key].isna().any():
-            continue
-        start, stop = flags.argmax(), len(flags) - flags[::-1].argmax()
-        first, last = (view.level(key, line[key].iloc[place]) for place in (start, stop - 1))
-        if stop - start == 1:
-            text = f"at {first}"
-        else:
-            text = f"from {first} " + ("on" if stop == len(flags) else f"to {last}")
-            text += " with gaps" * (not flags[start:stop].all())
-        onsets.append((line[key].iloc[start], f"{text} {view.at(line.iloc[0], others)}".strip()))
-        is_late |= start > 0
-    if is_late:
-        yield f"It is found above that baseline {listed([text for _, text in sorted(onsets)])}."
+    cells = cells.dropna(subset=key).sort_values(key, kind="stable")
+    levels, is_above = cells[key].to_numpy(), above[cells.index].to_numpy()
+    lines = [rows for rows in members(numbered(cells, others)) if len(rows) > 1 and is_above[rows].any()]
+
+    def stretch(rows: np.ndarray) -> str:
+        found = np.flatnonzero(is_above[rows])
+        first, last = (view.level(key, levels[rows[place]]) for place in found[[0, -1]])
+        text = f"at {first}"
+        if len(found) > 1:
+            text = f"from {first} " + ("on" if found[-1] == len(rows) - 1 else f"to {last}")
+            text += " with gaps" * bool(np.diff(found).max() > 1)
+        return f"{text} {view.at(cells.iloc[rows[0]], others)}".strip()
+
+    if not all(is_above[rows[0]] for rows in lines):
+        lines.sort(key=lambda rows: levels[rows[is_above[rows].argmax()]])
+        later = f" So it is in {len(lines) - _MOST_ONSETS:,} more, from then or later." * (
+            len(lines) > _MOST_ONSETS
+        )
+        yield f"It is found above that baseline {listed(list(map(stretch, lines[:_MOST_ONSETS])))}.{later}"
 
     early = above[cells.index[cells[key] < 0]]
-    if key == "step" and len(early) and onsets:
+    if key == "step" and len(early) and lines:
         zero = view.level(key, 0)
         if early.any():
             extent = share(int(early.sum()), len(early), view.noun(cells))

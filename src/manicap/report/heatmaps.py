@@ -7,7 +7,7 @@ import pandas as pd
 
 from manicap.measures.declaration import Value
 from manicap.report.chart import Axis, Chart, HeatMap
-from manicap.report.curves import key_axis
+from manicap.report.lines import key_axis
 from manicap.report.view import LABELLING, View, numbers, split
 
 

@@ -45,11 +45,7 @@ def write_report(runs: Runs, path: str | Path, *, title: str | None = None) -> P
     ...     mc.report.write_report(results, folder).name
     'report.html'
     """
-    return write_page(View(runs), path, title)
-
-
-def write_page(view: View, path: str | Path, title: str | None) -> Path:
-    """See `write_report`."""
+    view = View(runs)
     path = Path(path).expanduser()
     if path.suffix.lower() not in (".html", ".htm"):
         path /= REPORT

@@ -1,6 +1,7 @@
 """manicap report: one report from saved results."""
 
 import logging
+import shutil
 import sys
 from contextlib import nullcontext
 from enum import StrEnum
@@ -9,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from manicap.cli.output import write
+from manicap.cli.output import found, write
 from manicap.errors import InputError
 
 
@@ -36,10 +37,7 @@ def report(
     title: Annotated[str | None, typer.Option(help="The report's heading.")] = None,
 ) -> None:
     """Write one report from saved results, comparing them if there are several."""
-    from manicap.report import save_figures
-    from manicap.report.page import write_page
-    from manicap.report.sentences import describe
-    from manicap.report.view import View
+    from manicap.report import save_figures, write_report
     from manicap.study.folder import MANIFEST, claimed, named
     from manicap.study.results import Results
 
@@ -48,15 +46,9 @@ def report(
     # A run at work in the folder would end up with the report of the results before its own.
     with claimed(paths[0]) if in_place and (paths[0] / MANIFEST).exists() else nullcontext():
         runs = dict(zip(_names(paths), map(Results.load, folders), strict=True))
-        view = View(
-            runs
-        )  # The page and the sentences below share its tests, which take time in a large study.
-        page = write_page(view, paths[0] if in_place else out or "comparison.html", title)
+        page = write_report(runs, paths[0] if in_place else out or "comparison.html", title=title)
     written = save_figures(runs, page.with_suffix(""), format=figures) if figures else []
-    for heading, sentences in describe(view).items():
-        for line in [heading] * bool(heading) + [f"- {sentence.text}" for sentence in sentences]:
-            # Names come from a file, and a terminal obeys control characters.
-            write((line if line.isprintable() else repr(line)[1:-1]) + "\n", sys.stdout)
+    write(found(runs, shutil.get_terminal_size().columns) + "\n", sys.stdout)
     for path in [page, *written]:
         logging.getLogger("manicap").info("Wrote %s", path)
 
