@@ -48,7 +48,7 @@ def report(
         runs = dict(zip(_names(paths), map(Results.load, folders), strict=True))
         page = write_report(runs, paths[0] if in_place else out or "comparison.html", title=title)
     written = save_figures(runs, page.with_suffix(""), format=figures) if figures else []
-    write(found(runs, shutil.get_terminal_size().columns) + "\n", sys.stdout)
+    write(found(runs, shutil.get_terminal_size((100, 24)).columns) + "\n", sys.stdout)
     for path in [page, *written]:
         logging.getLogger("manicap").info("Wrote %s", path)
 
