@@ -32,7 +32,7 @@ def test_a_measure_needs_only_its_own_file_and_its_registration(cli, tmp_path, m
     ]
     assert "to the power 2." in results.methods()
     page = (out / "report.html").read_text()
-    assert "Scatter" in page and "How far points lie from their centres." in page
+    assert "Scatter" in page and "far points lie from their centres." in page
 
     assert "2 of 2 cells were already measured" in cli(*command).err
     powered = cli(*command, "--power", 1, "--format", "json")
