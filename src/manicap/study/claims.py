@@ -70,10 +70,10 @@ def _by_permutation(cells: Comparable) -> pd.DataFrame:
 
 
 def _first_with_controls(cells: Comparable, controls: np.ndarray, controlled: np.ndarray) -> Value | None:
-    """The first score that most cells have for both their true and their shuffled labels."""
+    """The first score that most cells have an interval of, for both their true and their shuffled labels."""
     if len(_by_permutation(cells)):
         return cells.results.values["capacity"]
-    by_score = {value: cells.estimates(value).values for value in cells.results.scores}
+    by_score = {value: cells.estimates(value).interval()[0] for value in cells.results.scores}
     return first_common(
         {v: np.isfinite(each[controls] + each[controlled]).sum() for v, each in by_score.items()}
     )

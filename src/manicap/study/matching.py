@@ -15,11 +15,9 @@ from manicap.errors import InputError, ManicapError
 from manicap.measures.exact import capacity
 from manicap.parallel import thread_map
 from manicap.study.grouping import OBSERVATIONS
-from manicap.study.plan import Plan
+from manicap.study.plan import POINTS_PER_FEATURE, Plan
 from manicap.wording import counted
 
-# N features of full rank separate random labels on up to 2 N points, and do so reliably on 1.6 N.
-_POINTS_PER_FEATURE = 1.6
 _MOST_POINTS = 2_000
 _ENOUGH_POINTS = 10  # in a manifold. Fewer manifolds change capacity less than fewer points than this do.
 _FEW_REPEATS, _MOST_REPEATS = 3, 20
@@ -77,7 +75,7 @@ def _falling_sizes(shapes: list[_Shape], plan: Plan, n_features: int) -> list[tu
         raise InputError(f"No cell has two manifolds of {most_points} points. Ask for fewer points.")
     most_manifolds = wanted_manifolds or min(counts)
 
-    sizes, room = [], min(_POINTS_PER_FEATURE * n_features, _MOST_POINTS, most_manifolds * most_points)
+    sizes, room = [], min(POINTS_PER_FEATURE * n_features, _MOST_POINTS, most_manifolds * most_points)
     while room >= 8 or not sizes:
         n_points = min(most_points, max(int(room // most_manifolds), _ENOUGH_POINTS))
         n_manifolds = wanted_manifolds or min(

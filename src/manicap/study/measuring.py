@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,7 +12,7 @@ import numpy as np
 from manicap.data.stack import Stack
 from manicap.errors import InputError, ManicapError
 from manicap.measures.declaration import Measure
-from manicap.study.plan import Plan
+from manicap.study.plan import POINTS_PER_FEATURE, Plan
 from manicap.study.tables import array_to_text, plain
 
 PERMUTED = "permuted"
@@ -34,7 +35,8 @@ class Task(NamedTuple):
         """Its name among saved measurements."""
         measure = plan.measure(self.measure)
         labels = plan.n_permutations if self.control == PERMUTED else self.control
-        return json.dumps([self.measure, measure.version, labels, plan.keywords(measure, self.repeat)])
+        leads = self.control == "shuffled" and measure is plan.measures[0]
+        return json.dumps([self.measure, measure.version, labels, leads, plan.keywords(measure, self.repeat)])
 
 
 def tasks_of(plan: Plan, repeat: int) -> list[Task]:
@@ -98,13 +100,29 @@ def _sparing_the_rest(run: Callable[[Stack], list[Any]], stack: Stack) -> list[F
 def _run(task: Task, plan: Plan, n_jobs: int | None, stack: Stack) -> list[Measurement]:
     measure, seed = plan.measure(task.measure), plan.seed(task.repeat)
     keywords = plan.keywords(measure, task.repeat) | {"n_jobs": n_jobs}
-    where = {"device": str(stack.cloud.device)}
+    shared: Measurement = {"device": str(stack.cloud.device)}
     if task.control == PERMUTED and measure.null:
         permuted = stack.permuted_codes([np.random.default_rng([seed, 2])] * plan.n_permutations)
         nulls = measure.null(stack, np.vstack([stack.codes, permuted]), **keywords)
-        return [where | {"null": array_to_text(values)} for values in nulls]
-    results = measure.function(stack if task.control == "none" else stack.shuffled(rng=seed), **keywords)
-    return [where | _as_measurement(measure, task.control, result) for result in results]
+        return [shared | {"null": array_to_text(values)} for values in nulls]
+    if task.control == "shuffled":
+        stack = stack.shuffled(rng=seed)
+        if not _tests_control(measure, plan, stack):
+            shared, stack = shared | {"replicates": {}}, replace(stack, sampled=())
+    return [
+        _as_measurement(measure, task.control, each) | shared for each in measure.function(stack, **keywords)
+    ]
+
+
+def _tests_control(measure: Measure, plan: Plan, stack: Stack) -> bool:
+    """Whether the control gets replicates, which cost more than its values do.
+
+    One test against the control is enough, so the default measures after the first go without. A score keeps
+    them if the features are so few that the first measure may have no control.
+    """
+    is_score = any(value.role == "score" for value in measure.values)
+    is_crowded = stack.n_points > POINTS_PER_FEATURE * stack.n_features
+    return measure is plan.measures[0] or not measure.default or (is_score and is_crowded)
 
 
 def _as_measurement(measure: Measure, control: str, result: Any) -> Measurement:

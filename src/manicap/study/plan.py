@@ -15,6 +15,9 @@ from manicap.errors import InputError, check_choice
 from manicap.measures.declaration import Description, Measure, Option
 from manicap.measures.registry import registered
 
+#: N features of full rank separate random labels on up to 2 N points, and do so reliably on 1.6 N.
+POINTS_PER_FEATURE = 1.6
+
 
 def _as_seed(rng: Seed) -> int:
     """A number that can be saved, and that cells can share in any order."""
