@@ -64,6 +64,10 @@ def test_the_reference_has_every_extra():
     ("what", "constant", "unit"),
     [
         ("Points, for exact", "data.cloud.MAX_GRAM_POINTS", 1),
+        ("Points, for exact capacity with", "measures.exact.cones._MOST_POINTS", 1),
+        ("Values", "measures.exact.cones._MOST_VALUES", 1),
+        ("Points of two", "measures.geometry.in_pairs.MAX_PAIR_POINTS", 1),
+        ("Peak", "speech.audio.HIGHEST_PEAK", 1),
         ("Points, for total", "data.cloud.MAX_GRAM_POINTS", 1),
         ("Points of one manifold", "measures.shapes.MAX_MANIFOLD_POINTS", 1),
         ("Manifolds, for mean-field", "measures.shapes.MAX_CENTERS", 1),
@@ -77,7 +81,6 @@ def test_the_reference_has_every_extra():
         ("Sampling rate", "speech.audio._RATES", 1000),
         ("Samples", "speech.audio._MOST_SAMPLES", 1),
         ("Layers of", "capture.hub._MOST_LAYERS", 1),
-        ("Weights of a", "networks.pretrained._MOST_WEIGHTS", 1),
         ("Words that", "networks.lecture.vocabulary._MOST_WORDS", 1),
         ("Words in", "training.texts._LONGEST", 1),
         ("Weights of `", "training.costs._MOST_PARAMETERS", 1),
