@@ -190,6 +190,15 @@ def test_working_sets_agree_with_the_gram_matrix(splits, monkeypatch):
     assert not mc.capacity(manifolds.shuffled(), splits=splits).separable
 
 
+def test_working_sets_are_not_misled_by_copies_or_by_splits_that_fill_the_space(monkeypatch):
+    manifolds = Simulated("gaussian", 3, 40, 10, strength=3, sampled=POINTS).sample(0)
+    expected = mc.capacity(manifolds)
+    monkeypatch.setattr(exact, "is_narrow", lambda *shape: True)
+    assert_agree(mc.capacity(manifolds.take(np.repeat(np.arange(120), 3)), n_draws=200), expected)
+    shuffled = manifolds.shuffled().codes[None]
+    assert exact.null(Stack.on("cpu", [manifolds]), shuffled, rng=0, n_jobs=1) == pytest.approx(3 / 10, 1e-3)
+
+
 def test_many_points_of_few_features_need_no_gram_matrix(device):
     manifolds = Simulated("gaussian", 3, 7000, 8, strength=12, sampled=POINTS).sample(0)
     found = mc.capacity(manifolds, n_draws=8, device=device)

@@ -39,9 +39,10 @@ def fine_coordinates(blocks: Iterable[np.ndarray], step: float) -> tuple[np.ndar
 
     The rank comes from the standardised features, since it does not depend on their scales.
     """
-    triangles, standard_gram = [], np.zeros(())
+    triangles: list[np.ndarray] = []
+    standard_gram = np.zeros(())
     for block in blocks:
-        triangles = [np.linalg.qr(np.vstack([*triangles, block.T]), mode="r")]
+        triangles = [np.asarray(np.linalg.qr(np.vstack([*triangles, block.T]), mode="r"))]
         standard = block / np.linalg.norm(block, axis=0)
         standard_gram = standard_gram + standard @ standard.T
     n_points = len(standard_gram)

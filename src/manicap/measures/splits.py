@@ -111,7 +111,7 @@ def _find_labels(
 ) -> tuple[tuple[str, ...], np.ndarray, str | None]:
     """The names of the splits that have two sides, their masks (splits, manifolds) and a note."""
     texts = [_as_text(label) for label in labels]
-    masks, absent = {}, {}
+    masks, absent = {}, []
     for name, side in splits.items():
         masks[name] = np.zeros(len(labels), dtype=bool)
         for given in side:
@@ -122,10 +122,10 @@ def _find_labels(
             ]
             masks[name] |= found
             if not any(found):
-                absent[given] = None
+                absent.append(given)
     kept = {name: mask for name, mask in masks.items() if mask.any() and not mask.all()}
     notes = []
-    if absent:
+    if absent := list(dict.fromkeys(absent)):
         notes.append(f"The splits name labels that no point here has: {abridged(map(repr, absent))}.")
     if dropped := [name for name in masks if name not in kept]:
         notes.append(f"With every manifold on one side, nothing is split by {abridged(map(repr, dropped))}.")

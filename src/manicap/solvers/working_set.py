@@ -14,6 +14,7 @@ from manicap.errors import ConvergenceError
 from manicap.parallel import check_stopping, split
 from manicap.solvers.cone import Projections
 from manicap.solvers.exactly import exactly
+from manicap.solvers.factor import Factor
 
 _FEWEST_NEW = 24  # points that a working set takes in from each side, if so many are wrong
 _WRONG = (
@@ -82,7 +83,7 @@ class WorkingSetProjector:
         lengths = np.array([problem.length for problem in problems])
         # The dimension of the face that holds the projection has the same mean as its squared length, and
         # less variance (Amelunxen et al., 2014). A mixture of the two has least.
-        faces = np.array([max(len(problem.support) - 1, 0) for problem in problems])
+        faces = np.array([self._dimension(problem.support) for problem in problems])
         reached = np.array([[problem.target - problem.rest for problem in problems]]) if with_points else None
         return Projections(
             lengths[None], 0.75 * (lengths - faces)[None], weights[None], slacks[None], reached
@@ -97,6 +98,14 @@ class WorkingSetProjector:
         axis = np.append(np.zeros(len(self._means)), 1.0)
         slacks = self._solve([_Problem(row, axis, axis) for row in signs], testing=True)
         return slacks.min(axis=1) > 0
+
+    def _dimension(self, support: np.ndarray) -> int:
+        """That of the face with this `support`. Copies and other dependent points add none."""
+        if len(support) < 2:
+            return 0
+        points = self.coordinates(support) / self._spreads
+        edges = points[1:] - points[0]
+        return int(Factor((edges @ edges.T)[None]).ranks[0])
 
     def _solve(self, problems: list[_Problem], *, testing: bool) -> np.ndarray:
         """Improve the problems until they are solved, and return their slacks (rows, n).
@@ -118,12 +127,16 @@ class WorkingSetProjector:
                     problem.bias = (value[problem.signs > 0].max() + value[problem.signs < 0].min()) / 2
                 slack = slacks[row]
                 np.multiply(problem.bias - value, problem.signs, out=slack, casting="same_kind")
-                margin = problem.rest[-1] if testing else 0.0
+                if problem.rest @ problem.rest < 1e-8:  # the target is in the cone
+                    slack[:] = 0
+                    continue
                 if testing:
-                    slack -= rounding + 1e-9
-                    if slack.min() > 0 or margin < 1e-8:
+                    slack -= rounding + 1e-9  # so that what is left is certain
+                    if slack.min() > 0:
                         continue
-                wrong = slack < (margin - 2 * rounding - 1e-9 if testing else -rounding - 1e-9 * scales.min())
+                    wrong = slack < problem.rest[-1] - 2 * (rounding + 1e-9)
+                else:
+                    wrong = slack < -rounding - 1e-9 * scales.min()
                 wrong[problem.support] = False
                 if wrong.any() and self._improve(problem, _worst(slack, wrong, problem), testing):
                     unsolved.append(row)

@@ -249,7 +249,7 @@ def _draw(
         new = np.zeros((len(busy), len(rounds), design.n_splits))
         new[busy] = np.concatenate(found, axis=1).reshape(busy.sum(), *new.shape[1:], -1).mean(axis=3)
         values = np.concatenate([values, new], axis=1)
-        for cell in np.flatnonzero(adaptive & (wanted == rounds.stop)):
+        for cell in np.flatnonzero(adaptive & (wanted == rounds.stop)).tolist():
             _, error = _mean_and_error(draws.without_luck_of_splits(cell, values[cell]))
             if error >= TARGET_ERROR and rounds.stop < most:
                 # Rounds come in multiples of a step, so that the cells of a stack make them together.

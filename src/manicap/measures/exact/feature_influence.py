@@ -69,21 +69,15 @@ class FeatureInfluence:
         gains, of_points, of_rests = (
             to_host(averaging @ (a * b)) for a, b in ((points, rests), (points, points), (rests, rests))
         )
-        means = (each.mean(axis=1) for each in (gains, of_points, of_rests))
-        falls = gains / self._complements(*means, n_alike, solved.sum(axis=1, keepdims=True))[:, None]
+        means = np.mean([gains, of_points, of_rests], axis=2)
+        falls = gains / self._complements(means, n_alike, solved.sum(axis=1, keepdims=True))[:, None]
         everywhere = np.zeros((*falls.shape[:2], self._stack.cloud.shape[2]))
         everywhere[..., columns] = (falls - np.average(falls, 2, n_alike, keepdims=True)) * np.sqrt(n_alike)
         return everywhere, self._overlap(shares, totals, rests, centered) @ n_alike
 
-    def _complements(
-        self,
-        gains: np.ndarray,
-        of_points: np.ndarray,
-        of_rests: np.ndarray,
-        n_alike: np.ndarray,
-        n_draws: np.ndarray,
-    ) -> np.ndarray:
-        """1 − h (cells, features), from the means of pr, p² and r²."""
+    def _complements(self, means: np.ndarray, n_alike: np.ndarray, n_draws: np.ndarray) -> np.ndarray:
+        """1 − h (cells, features), from the `means` of pr, p² and r²."""
+        gains, of_points, of_rests = means
         leverages = gains + of_points
         # Near a leverage of 1, E tr is the steadier estimate. It must be scaled up, since our targets lack
         # the part that lies outside the span of the points, all of which would be in r.
