@@ -17,9 +17,7 @@ from manicap.solvers.exactly import exactly
 from manicap.solvers.factor import Factor
 
 _FEWEST_NEW = 24  # points that a working set takes in from each side, if so many are wrong
-_WRONG = (
-    1e-5  # the slack below which a point is on the wrong side, relative to the rounding that it could have
-)
+_WRONG = 1e-5  # of a readout's length; a point that is less far on the wrong side may be so by rounding
 _MOST_ROUNDS = 300
 
 
