@@ -1,4 +1,4 @@
-"""Time empirical capacity and the centre search beside another checkout of manicap, on the same inputs.
+"""Time default studies, empirical capacity and the centre search beside another checkout of manicap, on the same inputs.
 
 python benchmarks/against_release.py CHECKOUT [--quick] [--jobs ...]
 
@@ -18,11 +18,27 @@ import numpy as np
 
 #: The function, its input, and the number of seeds. The full size of each is the one in docs/performance.md.
 JOBS = {
+    "study-words": ("analyze", "words", 3),
+    "study-2x30x100": ("analyze", "2x30x100", 3),
+    "study-10x10x100": ("analyze", "10x10x100", 3),
+    "study-20x10x200": ("analyze", "20x10x200", 3),
     "empirical": ("empirical_capacity", "words/layer_04", 20),
     "empirical-large": ("empirical_capacity", "100x50x5000", 1),
     "centres": ("meanfield", "1000x3x2048", 1),
 }
 FEW_TRIALS = 8
+
+
+def study(shape):
+    """The four layers of words.npz, or a sweep of 40 small cells."""
+    import measures
+    from capacity import clusters
+
+    import manicap as mc
+
+    if shape == "words":
+        return {n: mc.Manifolds(*measures.load(f"words/layer_{n}")) for n in ("00", "04", "07", "12")}
+    return {seed: clusters(*map(int, shape.split("x")), seed=seed) for seed in range(40)}
 
 
 def run(job, quick, n_jobs, is_other):
@@ -34,12 +50,16 @@ def run(job, quick, n_jobs, is_other):
     name, shape, n_seeds = JOBS[job]
     function = getattr(mc, name)
     function(mc.synthetic.gaussian(160, 2, 200), **({"center_rank": 1} if job == "centres" else {}))
-    data = breadth.load(shape) if job == "centres" else mc.Manifolds(*measures.load(shape))
+    if name == "analyze":
+        data = study(shape)
+    else:
+        data = breadth.load(shape) if job == "centres" else mc.Manifolds(*measures.load(shape))
 
     def timed(**options):
         start = np.array([time.perf_counter(), time.process_time()])
-        found = function(mc.Manifolds(data.points, data.codes), device="cpu", n_jobs=n_jobs, **options)
-        return np.append([time.perf_counter(), time.process_time()] - start, found.capacity)
+        found = function(data, device="cpu", n_jobs=n_jobs, **options)
+        seconds = [time.perf_counter(), time.process_time()] - start
+        return np.append(seconds, found.to_pandas().capacity[0] if name == "analyze" else found.capacity)
 
     if job == "empirical-large" and is_other:  # all 101 trials would take a quarter of an hour
         few, more = timed(n_dichotomies=2), timed(n_dichotomies=FEW_TRIALS)

@@ -5,6 +5,7 @@ python benchmarks/measures.py PEERS [--inputs 10x10x100 words/layer_04 ...] [--m
 
 import argparse
 import os
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,10 @@ MEASURES = {
         lambda m: mc.capacity(m, n_draws=peers.N_DRAWS),
         {"correlated_capacity": peers.correlated_capacity, "NNLS loop": peers.nnls_exact},
     ),
-    "empirical": (None, {"manifold_simcap_analysis": peers.simcap}),
+    "empirical": (
+        lambda m: mc.empirical_capacity(m, n_dichotomies=peers.N_DICHOTOMIES),
+        {"manifold_simcap_analysis": peers.simcap},
+    ),
     "dimension": (lambda m: mc.total_dimension(m), {"mftma": peers.authors_dimension}),
 }
 INPUTS = ["10x10x100", "30x20x1000", "words/layer_04", "speakers/layer_07", "100x50x5000"]
@@ -40,20 +44,8 @@ def load(name):
         return saved[layer].astype(np.float32), saved["labels"]
 
 
-def time_ours(measure, points, labels):
-    """From the raw arrays each time, so that nothing is reused between runs."""
-    if measure:
-        return peers.best_time(lambda: measure(mc.Manifolds(points, labels))), ""
-
-    def empirical(count):
-        return peers.best_time(
-            lambda: mc.empirical_capacity(mc.Manifolds(points, labels), n_dichotomies=count)
-        )
-
-    if len(points) <= 1000:
-        return empirical(peers.N_DICHOTOMIES), ""
-    few, more = empirical(2), empirical(8)  # both include the set-up, which is paid once
-    return few + (more - few) / 6 * (peers.N_DICHOTOMIES - 2), "manicap scaled from 8 dichotomies"
+def from_arrays(measure, points, labels):
+    return measure(mc.Manifolds(points, labels))
 
 
 def main():
@@ -72,10 +64,10 @@ def main():
         arrays = [np.ascontiguousarray(points[labels == label].T) for label in np.unique(labels)]
         for measure in options.measures:
             ours, rivals = MEASURES[measure]
-            seconds, our_remark = time_ours(ours, points, labels)
+            # From the raw arrays each time, so that nothing is reused between runs.
+            seconds = peers.best_time(partial(from_arrays, ours, points, labels))
             for rival, run in rivals.items():
                 theirs, remark = run(arrays)
-                remark = "; ".join(filter(None, [remark, our_remark]))
                 cells = [
                     measure,
                     name,

@@ -30,7 +30,3 @@ def empirical(size: Size) -> Cost:
 def probe(size: Size) -> Cost:
     n = size.n_points
     return Cost(n * (n * size.width / 4e10 + min(n, size.width) * size.n_manifolds / 2e7), 50 * n**2)
-
-
-def pairwise(size: Size) -> Cost:
-    return Cost(size.n_points**2 / 1e5, total_dimension(size).card_bytes)
