@@ -369,6 +369,7 @@ def test_printing_loses_no_chart_column_or_row(browser, tmp_path):
             words = re.findall(r'xMax="([\d.]+)".*?>(.*?)</word>', boxes)
             printed = [word for _, word in words]
             assert max(float(right) for right, _ in words) < width - 25
+            assert "shuffle" not in printed, "no word is broken to make room"
             assert {f"end{n}." for n in range(112)} <= set(printed)
             assert all(any(word.endswith(f"column{n}") for word in printed) for n in range(16))
             # Each panel along time ends in its axis title, also those that a menu hides on screen.

@@ -183,7 +183,8 @@ def _draw_series(axes: Axes, series: Series) -> None:
     style = _style(series)
     axes.plot(x, y, label=_text(series.name), markevery=series.markers, **style)
     if hollow.any():
-        axes.plot(x[hollow], y[hollow], **style | {"linestyle": "none", "markerfacecolor": "white"})
+        style.update(linestyle="none", markerfacecolor="white")
+        axes.plot(x[hollow], y[hollow], **style)
     for start, stop in series.bands:
         part = slice(start, stop)
         axes.fill_between(

@@ -82,8 +82,10 @@ def _prominent(texts: Iterable[str]) -> list[Finding]:
 
 def _claims(view: View, cells: pd.DataFrame, keys: list[str]) -> Iterator[Finding]:
     """The course along each key. The first claim is followed by its explanation."""
+    if view.headline is None:
+        return
     is_explained = False
-    for key in keys if view.headline else ():
+    for key in keys:
         course = list(Course(view, cells, key, view.headline).findings())
         if course and not is_explained:
             is_explained = True
@@ -96,11 +98,11 @@ def _values(view: View, cells: pd.DataFrame) -> Iterator[str]:
     """The numbers themselves, where no difference is claimed."""
     if view.headline is None or (known := cells.dropna(subset=view.headline.column)).empty:
         return
-    title, keys = view.headline.title, varying(cells, view.keys) or view.keys
+    headline, keys = view.headline, varying(cells, view.keys) or view.keys
     keys = [key for key in keys if key != LABELLING]
 
     def reading(row: int) -> str:
-        return f"{_with_interval(cells.loc[row], view.headline)} {view.at(cells.loc[row], keys)}".strip()
+        return f"{_with_interval(cells.loc[row], headline)} {view.at(cells.loc[row], keys)}".strip()
 
     if len(known) > 1:
         # A value from a single session is too unsure to be singled out beside means of several.
@@ -109,9 +111,9 @@ def _values(view: View, cells: pd.DataFrame) -> Iterator[str]:
         lowest, highest = heights.sort_values(kind="stable").index[[0, -1]]
         ends = f"{reading(lowest)} and {reading(highest)}"
         which = " that have an interval" * (len(heights) < len(known))
-        yield f"The measured values of {in_sentence(title)}{which} lie between {ends}."
+        yield f"The measured values of {in_sentence(headline.title)}{which} lie between {ends}."
         return
-    yield f"{title} is {reading(known.index[0])}."
+    yield f"{headline.title} is {reading(known.index[0])}."
     cell = known.iloc[0]
     parts = [
         part

@@ -129,8 +129,9 @@ class View:
     def best(self, cells: pd.DataFrame) -> pd.Series:
         """The last epoch's cell with the highest headline or, with nothing to rank by, its last cell."""
         cells = last_epoch(cells)
-        scores = cells[self.headline.column].dropna() if self.headline else ()
-        return cells.loc[scores.idxmax()] if len(scores) else cells.iloc[-1]
+        if self.headline and cells[self.headline.column].notna().any():
+            return cells.loc[cells[self.headline.column].idxmax()]
+        return cells.iloc[-1]
 
     def through(self, cells: pd.DataFrame, cell: pd.Series, free: Collection[str]) -> pd.DataFrame:
         """Those of one group's `cells` that differ from `cell` in the `free` keys alone."""

@@ -3,7 +3,7 @@ const MOST_STACKED = 3;
 // Plotly's own toolbar would cover the last points, so each figure has buttons below it instead.
 const CONFIG = { typesetMath: false, displayModeBar: false, showTips: false };
 const PRINTED = { width: PAGE_WIDTH / 2 - 13, height: 250 };
-const heightOfNames = (panel) => 60 + 12 * panel.y.ticks.length;
+const heightOfNames = (panel) => 60 + 15 * panel.y.ticks.length;
 const figures = [];
 
 // One panel at a time, so that the page can be read and scrolled meanwhile.
@@ -47,7 +47,7 @@ function chartFigure(chart, heading) {
     const ariaLabel = `${panel.title}. The left and right arrow keys read its values.`;
     const plot = element("div", { className: `plot ${shape}`, role: "group", tabIndex: 0, ariaLabel });
     // Long names beside a heat map would leave it no room on a phone, where it then scrolls.
-    const names = panel.y.labels.map((label) => textWidth(label, 11));
+    const names = panel.y.labels.map((label) => textWidth(label, FONT.size));
     if (names.length) plot.style.minWidth = `${310 + Math.max(...names)}px`;
     if (!shape) plot.style.minHeight = `${heightOfNames(panel)}px`;
     readByKeyboard(plot, panel, readout);

@@ -34,7 +34,7 @@ function axisLayout(axis, isX) {
     tickvals: axis.ticks,
     ticktext: axis.labels.map(literal),
     tickangle: isX ? -axis.slant : 0,
-    tickfont: { size: axis.ticks.length > 24 ? 10 : 12 },
+    tickfont: { size: axis.ticks.length > (isX ? 24 : 40) ? 10 : 12 },
     ticklabeloverflow: "allow",
   };
 }
