@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from support.fabricated_results import SHAPES, fabricate
+from support.fabricated_results import SHAPES, fabricate, keep_only, make_failed, make_inseparable
 
 import manicap as mc
 from manicap.measures.declaration import Description, Value
@@ -33,6 +33,35 @@ SECTIONS = {
 def test_each_shape_of_study_gets_the_sections_that_fit_it(shape, tmp_path):
     sections = list(page_data(write_report(SHAPES[shape](), tmp_path))["charts"])
     assert sections == SECTIONS[shape].split() if shape in SECTIONS else sections[:2] == ["lead", "layers"]
+
+
+def ragged_runs(seed):
+    """One to three runs with random keys, gaps and failures."""
+    rng = np.random.default_rng(seed)
+    levels = {"labellings": ("word", "speaker"), "steps": (-10, 0, 10), "epochs": (0, 1, 2), "layers": "abc"}
+    further = {"seed": (0, 1, 2), "session": (0, 1), "width": (8, 16), "model": ("x", "y")}
+
+    def edit(row):
+        if (chance := rng.random()) < 0.2:
+            (make_failed if chance < 0.1 else make_inseparable)(row)
+        keep_only("capacity", "separable", "error")(row)
+
+    def run():
+        keys = {name: values if rng.random() < 0.5 else (None,) for name, values in levels.items()}
+        keys |= {name: values for name, values in further.items() if rng.random() < 0.25}
+        results = fabricate(**keys, capacity=rng.uniform(0.1, 0.5, 2000), edit=edit)
+        kept = rng.random(len(results.to_pandas()) // 2) < 0.8
+        return results.select(np.r_[True, kept[1:]].repeat(2))
+
+    return {f"run {number}": run() for number in range(rng.integers(1, 4))}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_ragged_study_has_a_report_that_speaks_of_its_differences(seed, tmp_path):
+    runs = ragged_runs(seed)
+    page = write_report(runs, tmp_path).read_text(encoding="utf-8")
+    claims = re.search(r"<li>.*\b(rises|falls|is higher|peaks)\b", page[: page.index("<script")])
+    assert bool(claims) == bool(len(mc.Results.concat(runs).differences()))
 
 
 def test_a_real_study(tmp_path):

@@ -13,7 +13,7 @@ from manicap.report.chart import (
     shades,
 )
 from manicap.report.lines import Line, line_chart
-from manicap.report.view import LABELLING, Group, View, split
+from manicap.report.view import LABELLING, Group, View, having, split
 from manicap.study.grouping import numbered
 
 TRUE_LABELS = "True labels"
@@ -34,7 +34,7 @@ def curve_charts(
     # A run without epochs is a fair line by layer, but no line by epoch.
     groups = [group for group in groups if along == "layer" or group.cells[along].nunique() > 1]
     if focus is not None and len(view.groups([])) > 1 and (own or _across(view, along)):
-        groups = [group for group in groups if group.cells[LABELLING].isin([focus[LABELLING]]).any()]
+        groups = [group for group in groups if len(having(group.cells, LABELLING, focus[LABELLING]))]
 
     def centre(group: Group) -> pd.Series:
         return focus if focus is not None and focus.name in group.cells.index else view.best(group.cells)

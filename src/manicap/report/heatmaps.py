@@ -8,7 +8,7 @@ import pandas as pd
 from manicap.measures.declaration import Value
 from manicap.report.chart import Axis, Chart, HeatMap
 from manicap.report.lines import key_axis
-from manicap.report.view import LABELLING, View, numbers, split
+from manicap.report.view import LABELLING, View, having, numbers, split
 
 
 def heat_map_charts(view: View, values: Sequence[Value], *, every_epoch: bool) -> list[Chart]:
@@ -21,7 +21,7 @@ def heat_map_charts(view: View, values: Sequence[Value], *, every_epoch: bool) -
         # Labellings differ in their floors. Runs that each have their own are still meant to be compared.
         scaled = view.cells[view.cells["step"].notna()]
         if len(view.groups()) > len(split(view.cells, view.own_keys)):
-            scaled = scaled[scaled[LABELLING].isin(timed[LABELLING].head(1))]
+            scaled = having(scaled, LABELLING, timed[LABELLING].iloc[0])
         caption = "Colours mean the same in every run and epoch." * (
             len(split(scaled, ["epoch", *view.own_keys])) > 1
         )

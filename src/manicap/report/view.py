@@ -137,8 +137,8 @@ class View:
         """Those of one group's `cells` that differ from `cell` in the `free` keys alone."""
         for key in ("epoch", "layer"):
             if key not in free:
-                same = cells[key] == cell[key]
-                cells = cells[same if same.any() else cells[key].isin([self.best(cells)[key]])]
+                same = cells[cells[key] == cell[key]]
+                cells = same if len(same) else having(cells, key, self.best(cells)[key])
         timed = cells[cells["step"].notna()]
         if "step" in free or timed.empty:
             return cells
@@ -219,6 +219,11 @@ class View:
 def varying(cells: pd.DataFrame, keys: Sequence[str]) -> list[str]:
     """Those of `keys` in which the cells differ."""
     return [key for key in keys if cells[key].nunique(dropna=False) > 1]
+
+
+def having(cells: pd.DataFrame, key: str, level: Any) -> pd.DataFrame:
+    """The cells with this value of a key. A missing value is a value like any other."""
+    return cells[cells[key].isna() if pd.isna(level) else cells[key] == level]
 
 
 def split(rows: pd.DataFrame, keys: Sequence[str]) -> list[pd.DataFrame]:
