@@ -40,6 +40,9 @@ function axisLayout(axis, isX) {
 }
 
 function panelLayout(panel) {
+  // Over a short range, plotly would put ticks between whole numbers.
+  const places = panel.steps ?? panel.series.flatMap(({ x }) => x);
+  const isShort = panel.x.whole && places.every((place) => Math.abs(place - places[0]) <= 6);
   return {
     margin: { l: 52, r: 14, t: 10, b: 40 },
     font: FONT,
@@ -49,7 +52,7 @@ function panelLayout(panel) {
     hoverlabel: { bgcolor: "white", bordercolor: "#8a949e", font: { color: FONT.color }, align: "left" },
     dragmode: TOUCH ? false : "zoom",
     uirevision: true, // The reader's zoom outlasts a redrawing.
-    xaxis: axisLayout(panel.x, true),
+    xaxis: { ...axisLayout(panel.x, true), ...(isShort && { dtick: 1 }) },
     yaxis: axisLayout(panel.y, false),
   };
 }
