@@ -1,4 +1,4 @@
-"""Time default studies, empirical capacity and the centre search beside another checkout of manicap, on the same inputs.
+"""Time default studies, empirical capacity and the centre search beside another checkout of manicap.
 
 python benchmarks/against_release.py CHECKOUT [--quick] [--jobs ...]
 

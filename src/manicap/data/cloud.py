@@ -93,7 +93,7 @@ class Cloud:
 
     def gram(self, n_jobs: int | None = None) -> Array:
         """Inner products (cells, n, n) of the centred points, scaled to a mean diagonal of 1."""
-        return self._gram_and_floors(n_jobs)[0]
+        return self.gram_and_floors(n_jobs)[0]
 
     def smaller_gram(self, n_jobs: int | None = None) -> Array:
         """Matrices with the spectra of `gram`, up to scale: the features' (cells, N, N) if they are few."""
@@ -113,7 +113,7 @@ class Cloud:
         """Coordinates (cells, n, rank) with the inner products of `gram`."""
 
         def compute() -> Factor:
-            factor = Factor(*self._gram_and_floors(n_jobs), may_span_all=self.shape[2] >= self.shape[1] - 1)
+            factor = Factor(*self.gram_and_floors(n_jobs), may_span_all=self.shape[2] >= self.shape[1] - 1)
             for cell, found in self.derive("fine", lambda: self._fine_coordinates(factor.ranks)).items():
                 factor.replace_cell(cell, *found)
             return factor
@@ -153,7 +153,7 @@ class Cloud:
             self._derived["units"] = np.where(plain, 1.0, largest)
         return self._derived["units"]
 
-    def _gram_and_floors(self, n_jobs: int | None) -> tuple[Array, np.ndarray]:
+    def gram_and_floors(self, n_jobs: int | None) -> tuple[Array, np.ndarray]:
         def compute() -> tuple[Array, np.ndarray]:
             gram, variances = self._normalize(centered_gram(self, n_jobs))
             return gram, np.minimum(self.rounding() / variances, MOST_ROUNDING)

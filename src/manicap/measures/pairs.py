@@ -161,7 +161,7 @@ class Pairs:
         fits = n_points <= min(MAX_GRAM_POINTS, max(4096, n_features))
         self._gram = None
         if stack.cloud.points is None or (pays and fits):
-            gram, self._floors = stack.cloud._gram_and_floors(n_jobs)
+            gram, self._floors = stack.cloud.gram_and_floors(n_jobs)
             self._gram = to_host(gram)
         else:
             self._floors = stack.cloud.rounding()
