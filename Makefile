@@ -1,7 +1,8 @@
 # Each target first makes the environment that it needs in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
-QUICK := tests/cli/test_analyze.py tests/data tests/files tests/report tests/stats tests/study
+QUICK := tests/cli/test_analyze.py tests/data tests/files tests/report tests/stats tests/study \
+	--ignore tests/report/test_browser.py
 
 .PHONY: demo docs test test-lowest test-wheel check-gpu lint
 

@@ -216,6 +216,8 @@ class Results:
             `first_value` and `second_value` in them; the columns of `compare`; and `first_row` and
             `second_row`, their places in `averaged(over)`.
         """
+        if value is None and over is None:
+            return self._claimed.copy()
         leading = comparisons.named_value(self, value) if value else self.headline
         return claims.differences(self._comparable(over), leading)
 
@@ -293,6 +295,11 @@ class Results:
     def load(cls, folder: str | Path) -> Self:
         """The results saved in `folder`, exactly as they were."""
         return saving.load(folder, cls)
+
+    @cached_property
+    def _claimed(self) -> pd.DataFrame:
+        """Worked out once, since the page, the figures and the terminal all ask for it."""
+        return claims.differences(self._comparable(None), self.headline)
 
     def _comparable(self, over: Over) -> Comparable:
         return Comparable(self, self.observations if over is None else self._keys_named(over))
