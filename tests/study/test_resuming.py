@@ -77,7 +77,7 @@ def test_the_same_call_again_measures_and_moves_nothing(tmp_path, calls):
         ({"measures": "capacity,probe"}, {"probe"}),
         ({"control": False}, set()),
     ],
-    ids=str,
+    ids=lambda each: str(each) if isinstance(each, dict) else "",
 )
 def test_changed_settings_redo_what_they_affect_and_keep_the_old_results(tmp_path, calls, change, redone):
     run(clusters(n_points=5), tmp_path)
