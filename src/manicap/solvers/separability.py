@@ -44,7 +44,7 @@ def _prove(factor: Factor, signs: np.ndarray, enough: int, n_jobs: int | None) -
     proven[factor.spans_all, 0] = True
 
     def undecided() -> np.ndarray:
-        return (proven.sum(axis=2).max(axis=1) < enough) & ~proven.any(axis=1).all(axis=1)
+        return (proven.sum(axis=2).max(axis=1) < enough) & ~np.all(proven.any(axis=1), axis=1)
 
     def project(values: Array) -> Array:
         return factor.reachable(values) + xp.mean(values, axis=2, keepdims=True)

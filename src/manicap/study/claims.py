@@ -121,7 +121,7 @@ def _along(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     first, second = np.triu_indices(len(values), 1)
     if len(values) <= _LONG_LINE:
         return first, second
-    landmarks = [0, len(values) - 1, values.argmax(), values.argmin()]
+    landmarks = np.array([0, len(values) - 1, values.argmax(), values.argmin()])
     kept = np.isin(first, landmarks) | np.isin(second, landmarks)
     return first[kept], second[kept]
 
@@ -133,8 +133,8 @@ def _best_of_each(
 
     Each comes with the number of such pairs that it was picked from.
     """
-    free = ("step",) if key == "layer" else () if key in STANDARD_KEYS else STANDARD_KEYS[1:]
-    if not (free := tuple(name for name in free if name in cells.keys)):
+    may_differ = ["step"] if key == "layer" else [] if key in STANDARD_KEYS else STANDARD_KEYS[1:]
+    if not (free := tuple(name for name in may_differ if name in cells.keys)):
         return
     places, levels = numbered(cells.rows, free), numbered(cells.rows, [key])
     for rows in _lines(cells, usable, key, free):

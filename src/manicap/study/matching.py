@@ -75,7 +75,8 @@ def _falling_sizes(shapes: list[_Shape], plan: Plan, n_features: int) -> list[tu
         raise InputError(f"No cell has two manifolds of {most_points} points. Ask for fewer points.")
     most_manifolds = wanted_manifolds or min(counts)
 
-    sizes, room = [], min(POINTS_PER_FEATURE * n_features, _MOST_POINTS, most_manifolds * most_points)
+    sizes: list[tuple[int, int]] = []
+    room = min(POINTS_PER_FEATURE * n_features, _MOST_POINTS, most_manifolds * most_points)
     while room >= 8 or not sizes:
         n_points = min(most_points, max(int(room // most_manifolds), _ENOUGH_POINTS))
         n_manifolds = wanted_manifolds or min(

@@ -98,13 +98,13 @@ def _manifest(path: Path) -> dict[str, Any]:
 def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
     """Format 1 had fixed keys and tables. It kept no replicates, so it gives no intervals and no tests."""
     further = {name: saved[name] for name in ("per_manifold", "curves")}
-    absent = dict.fromkeys(["keys", "measures", "request"]) | {"arrays": {}, "devices": []}
+    absent: dict[str, Any] = {"keys": None, "measures": None, "request": None, "arrays": {}, "devices": []}
     return saved | absent | {"format_version": 2, "tables": further}
 
 
 def _description(saved: dict[str, Any]) -> Description:
     values = tuple(Value(**value) for value in saved["values"])
-    return Description(**saved | {"values": values, "references": tuple(saved["references"])})
+    return Description(saved["name"], saved["version"], values, saved["method"], tuple(saved["references"]))
 
 
 def _saved_tables(folder: Path) -> list[str]:
