@@ -118,7 +118,7 @@ def _voices(found: list[tuple[int, Annotation]], header: Header) -> list[Voice]:
             new = new._replace(speaker=f"{new.recording}-{new.channel}")
         old = merged.get(new.speaker, new)
         kept = {tier: value for tier, value in old._asdict().items() if value}
-        merged[new.speaker] = new._replace(**kept | {"tiers": {**new.tiers, **old.tiers}})
+        merged[new.speaker] = new._replace(**kept)._replace(tiers={**new.tiers, **old.tiers})
     return [Voice(each, header.channel(indices.get(each.channel))) for each in merged.values()]
 
 

@@ -121,7 +121,8 @@ def _json_rows(path: Path, text: str) -> dict[str, Row]:
     if not _AUDIO_NAME.search(text):
         return {}
     # Numbers stay as they were written, like the cells of a CSV file.
-    decoder, rows, position = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str), [], 0
+    decoder, position = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str), 0
+    rows: list[Row] = []
     try:
         while start := _NOT_BLANK.search(text, position):
             value, position = decoder.raw_decode(text, start.start())
