@@ -80,3 +80,13 @@ def test_doubles_that_were_stored_as_bytes_arrive_as_doubles(tmp_path):
 def test_complex_numbers_do_not_lose_their_imaginary_parts_in_silence(save):
     with pytest.raises(InputError, match="real numbers"):
         read(save(x=POINTS + 1j, labels=CODES))["x"]
+
+
+@pytest.mark.parametrize("lengths", [[4] * 12, [4, 3] * 6])
+@pytest.mark.parametrize("are_edges", [False, True])
+def test_the_times_of_each_trial_may_be_centers_or_edges(save, lengths, are_edges):
+    data = [trial[:, :length] for trial, length in zip(TRIALS, lengths, strict=True)]
+    times = [10.0 * np.arange(length + are_edges)[None] + 5 * (not are_edges) for length in lengths]
+    windows = read(save(D=struct_array(data=data, label=CODES, time=times)), time=2)["D/data"]
+    assert list(windows) == [5, 15, 25, 35][: min(lengths)]
+    assert_array_equal(windows[25].points, TRIALS[..., 2])

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from manicap.errors import InputError
 from manicap.files.layers import Recording
-from manicap.files.recordings.time import time_axis
+from manicap.files.recordings.time import n_times, time_axis
 from manicap.files.request import Request, folded
 from manicap.files.variable import Variable
 
@@ -69,7 +69,7 @@ def _fitting(variable: Variable, times: Variable) -> list[int]:
     """The axes that have a bin for each time or, failing that, one between each two."""
     if variable.axes and times.axes:
         return [axis for axis, name in enumerate(variable.axes) if (name,) == times.axes]
-    size = times.parts[0].size if times.parts else times.size
+    size = n_times(times)
     n_bins = size if size in variable.shape else size - 1
     return [axis for axis, length in enumerate(variable.shape) if length == n_bins > 1]
 

@@ -90,14 +90,18 @@ def time_axis(variable: Variable, axis: int, times: Variable | None, request: Re
     return TimeAxis(axis, slice(first, first + starts[-1] + length), windows, width and width * length, unit)
 
 
+def n_times(times: Variable) -> int:
+    """A cell array has the times of each trial, and trials are cut to the shortest."""
+    return min(each.size for each in times.parts or [times])
+
+
 def _read_times(times: Variable, n_bins: int) -> np.ndarray:
     """The centers or the edges of the bins."""
-    # A cell array has the times of each trial, which may have been cut to the shortest.
-    rows = [np.ravel(row)[:n_bins] for row in times.load()] if times.parts else [np.ravel(times.load())]
+    rows = [np.ravel(row)[: n_times(times)] for row in (times.load() if times.parts else [times.load()])]
     values = rows[0].astype(float)
     if len(values) - n_bins not in (0, 1):
         raise InputError(f"{times.subject} has {len(values):,} times, but the time axis has {n_bins:,} bins.")
-    alike = all(row.shape == values.shape and np.allclose(row, values) for row in rows)
+    alike = all(np.allclose(row, values) for row in rows)
     if not (alike and np.isfinite(values).all() and (np.diff(values) > 0).all()):
         raise InputError(
             f"{times.subject} cannot be the times of bins, which rise and are the same in every trial. Name "
