@@ -273,3 +273,9 @@ def test_sessions_within_subjects_are_kept_apart_too(tmp_path):
     pd.concat(parts).to_csv(path := tmp_path / "x.csv", index=False)
     assert list(read(path, sessions="separate")["x"]) == ["a/1", "a/2", "b/1", "b/2"]
     assert list(read(path, sessions_by="subject")["x"]) == ["a", "b"]
+
+
+@pytest.mark.parametrize("error", [-1e-9, 0, 1e-9])
+def test_rounding_does_not_move_a_span(save, error):
+    windows = read(save(x=COUNTS, time=np.arange(-2, 6) / 10 + error), span=(0, 0.3))["x"]
+    assert list(windows) == [0, 0.1, 0.2]

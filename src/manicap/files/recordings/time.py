@@ -71,7 +71,10 @@ def time_axis(variable: Variable, axis: int, times: Variable | None, request: Re
     gaps = np.diff(values)
     width = float(gaps.mean()) if len(gaps) and np.ptp(gaps) <= 10 * _JITTER * gaps.mean() else None
 
-    first, last = np.searchsorted(centers, request.span or (-math.inf, math.inf)).tolist()
+    # A center on the start of the span is in it, and one on its end is not, however they were rounded.
+    shortest = gaps.min() if len(gaps) else 1
+    span = np.subtract(request.span or (-math.inf, math.inf), _JITTER * shortest)
+    first, last = np.searchsorted(centers, span).tolist()
     length = _in_bins("window", request.window, width) if request.window else 1
     stride = _in_bins("stride", request.stride, width) if request.stride else length
     starts = range(0, last - first - length + 1, stride)
@@ -81,7 +84,7 @@ def time_axis(variable: Variable, axis: int, times: Variable | None, request: Re
             f"{f' {unit}'.rstrip()}. Give --window and --span in those units, or --ignore it."
         )
     # Rounding makes the steps of different sessions equal, and 0.15 of 0.15000000000000002.
-    digits = 4 - math.floor(math.log10(gaps.min() if len(gaps) else 1))
+    digits = 4 - math.floor(math.log10(shortest))
     steps = [round(float(centers[first + start :][:length].mean()), digits) for start in starts]
     windows = {
         int(step) if step.is_integer() else step: slice(start, start + length)
