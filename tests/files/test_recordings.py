@@ -279,3 +279,17 @@ def test_sessions_within_subjects_are_kept_apart_too(tmp_path):
 def test_rounding_does_not_move_a_span(save, error):
     windows = read(save(x=COUNTS, time=np.arange(-2, 6) / 10 + error), span=(0, 0.3))["x"]
     assert list(windows) == [0, 0.1, 0.2]
+
+
+def test_a_session_with_one_unit_may_lack_the_axis_of_units(save, tmp_path):
+    save("a", x=COUNTS, time=TIMES)
+    save("b", x=COUNTS[:, 0], time=TIMES)
+    assert_array_equal(read(tmp_path, sessions="separate")["x"][5]["b"].points, COUNTS[:, :1, 2])
+    assert read(tmp_path, sessions="pooled", window=20)["x"][10].n_features == 6
+
+
+def test_two_vectors_of_times_matter_only_where_there_is_a_time_axis(save):
+    times = {"time_ms": TIMES, "time_s": TIMES / 1000}
+    assert read(save(x=POINTS, **times))["x"].n_features == 9
+    with pytest.raises(InputError, match="The time of 'x' could be any of"):
+        read(save(x=COUNTS, **times))

@@ -60,7 +60,9 @@ def pair(
                 reasons[matrix] = _misfit(matrix, labels)
             for each in fitted:
                 recordings += described(replace(each, labelling=labelling), matrix, labels, columns, request)
-    recordings = oriented(recordings, lambda each: nearest(place, times, request.time, each), request)
+    recordings = oriented(
+        recordings, lambda each: nearest(place, times, request.time or "time", each), request
+    )
     used |= columns.used | set(matrices)
     if not any(each.time for each in recordings):
         used -= set(times)

@@ -18,8 +18,16 @@ def oriented(
     """The recordings with their axes settled. `times_of` gives the vector of times nearest to a variable."""
     # A matrix is trials × time only where a file holds one unit, and the user speaks of time.
     spoken = bool(request.time or request.window or request.time_axis is not None)
-    fewest_axes = 2 if spoken and all(len(each.variable.shape) < 3 for each in recordings) else 3
-    options = {each: _layouts(each, times_of(each.variable), fewest_axes, request) for each in recordings}
+    stacks = {each.variable.title for each in recordings if len(each.variable.shape) > 2}
+    options: dict[Recording, list[Layout]] = {}
+    for each in recordings:
+        # So it is where the layer has three axes in other sessions.
+        may_be_timed = (each.variable.title in stacks or (spoken and not stacks)) and not request.flatten
+        options[each] = (
+            _layouts(each, times_of(each.variable), request)
+            if may_be_timed
+            else [(at, None) for at in each.axes]
+        )
     clear = {(len(each.variable.shape), *some) for each, some in options.items() if len(some) == 1}
     settled = []
     for recording, layouts in options.items():
@@ -30,7 +38,7 @@ def oriented(
         if len(layouts) > 1:
             raise _ambiguity(recording, layouts, request)
         ((points, time),) = layouts
-        times = times_of(variable)
+        times = None if time is None else times_of(variable)
         if times and time not in _fitting(variable, times) and not request.time:
             times = None
         axis = None if time is None else time_axis(variable, time, times, request)
@@ -45,15 +53,11 @@ def oriented(
     return settled
 
 
-def _layouts(
-    recording: Recording, times: Variable | None, fewest_axes: int, request: Request
-) -> list[Layout]:
+def _layouts(recording: Recording, times: Variable | None, request: Request) -> list[Layout]:
     variable = recording.variable
     n_axes, names = len(variable.shape), [folded(name) for name in variable.axes]
     axes: list[int] = []
-    if request.flatten or n_axes < fewest_axes:
-        pass
-    elif variable.bins:
+    if variable.bins:
         axes = [n_axes - 1]
     elif request.time_axis is not None:
         axes = [axis for axis in range(n_axes) if request.time_axis in (axis, axis - n_axes)]
