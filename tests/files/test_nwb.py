@@ -119,6 +119,7 @@ def test_a_file_without_trials_says_so(tmp_path):
         ({"align": "go"}, "no column 'go'. --align may be start_time, stop_time"),
         ({"align": "word"}, "'word'.* no times"),
         ({"area": "lobe"}, "no column 'lobe'. --area may be region"),
+        ({"span": (-0.2, 0.5)}, "milliseconds, as in --span -200,500"),
         ({"window": 2000}, "Widen --span"),
         ({"window": 0.001, "span": (0, 1e6)}, "limit"),
     ],

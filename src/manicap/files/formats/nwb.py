@@ -28,6 +28,7 @@ with needs_extra("nwb"):
 
 _AXES = ("trials", "units", "time")
 _ROUNDING = 1e-9  # seconds. A spike on an edge belongs to the later bin, however the edge was rounded
+_SHORTEST_SPAN = 5  # milliseconds. A shorter one was surely meant in seconds
 _LONGEST_FRAME = 2.5  # times the usual one. A longer wait is a pause in the recording
 
 
@@ -155,6 +156,11 @@ def _bins(path: Path, durations: np.ndarray, n_trials: int, request: Request) ->
     if stop <= start:
         raise InputError(
             f"A trial of {path.name} ends before it is aligned. Give the milliseconds, as in --span -200,500."
+        )
+    if request.span and stop - start < _SHORTEST_SPAN:
+        raise InputError(
+            f"The span is only {stop - start:g} ms long. NWB keeps seconds, but --span and --window are in "
+            f"milliseconds, as in --span {1000 * start:g},{1000 * stop:g}."
         )
     window = request.window or stop - start
     if window > stop - start:
