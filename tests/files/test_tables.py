@@ -334,6 +334,7 @@ def test_three_decimals_are_no_thousands(load):
     [
         ({"trial": range(12)}, {"Trial": [f"{number:03}" for number in range(12)]}),
         ({"trial_no": range(12)}, {"TrialID": np.arange(12.0)}),
+        ({"trial": range(12)}, {"trial_start": range(0, 12000, 1000), "trial": range(12)}),
         ({"Versuch": range(1, 13)}, None),
         ({"file": [f"{number}.wav" for number in range(12)]}, None),
         ({"block": CODES, "trial": [1, 2, 3] * 4}, None),
@@ -355,10 +356,21 @@ def test_trial_numbers_that_disagree_are_refused(load, tmp_path):
     assert_array_equal(both.labels, LABELS[:-1])
     assert_array_equal(load(rates, labels="trials.csv,word", ignore="trial").labels, LABELS)
     pd.DataFrame({"word": LABELS})[::-1].to_csv(tmp_path / "trials.csv")
-    with pytest.raises(InputError, match="same numbers in another order"):
+    with pytest.raises(InputError, match="same values in another order"):
         load(rates, labels="trials.csv,word")
 
 
 def test_thousands_in_one_column_are_told_by_hundreds_in_another(load):
     with pytest.raises(InputError, match=r"'1\.043' could be"):
         load("labels\tx\ty\na\t1.043\t987\nb\t2.500\t640")
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("block", "block"), ("trial", "trial_no")])
+def test_a_shared_column_in_another_order_forbids_pairing_rows_as_they_stand(load, tmp_path, ours, theirs):
+    rates = frame(**{ours: [1, 2, 3] * 4}).drop(columns="labels")
+    trials = pd.DataFrame({theirs: [1, 2, 3] * 4, "word": LABELS})
+    trials.to_csv(tmp_path / "trials.csv", index=False)
+    assert_array_equal(load(rates, labels="trials.csv,word").labels, LABELS)
+    trials[::-1].to_csv(tmp_path / "trials.csv", index=False)
+    with pytest.raises(InputError, match="same values in another order"):
+        load(rates, labels="trials.csv,word")

@@ -74,17 +74,21 @@ def _joined_rows(
     pairs = list(product(ours, theirs))
     shared = [(a, b) for a, b in pairs if folded(a.name[-1]) == folded(b.name[-1]) and not _is_index(a)]
     of_trials = [(a, b) for a, b in pairs if "trial" in words(a.name[-1]) & words(b.name[-1])]
+    of_trials.sort(key=lambda pair: pair not in shared)  # trial goes with trial before trial_start
     keys = [pair for pair in of_trials + shared if unique.issuperset(pair)][:1]
     if not keys and set(shared) & set(of_trials):
         keys = shared  # trials may be numbered within each block
     if not keys:
         alike = [(a, b) for a, b in pairs if {a, b} <= unique and set(values[a]) == set(values[b])]
+        # A column that both have shows another order even if its values repeat.
+        moved = [(a, b) for a, b in shared + of_trials if values[a] != values[b]]
+        alike = [(a, b) for a, b in moved if sorted(values[a]) == sorted(values[b])] or alike
         if alike and all(values[a] != values[b] for a, b in alike):
             first, second = (each.name[-1] for each in alike[0])
             raise InputError(
-                f"{first!r} of {subject} and {second!r} beside its labels hold the same numbers in another "
-                "order. To join on them, call both 'trial'. To pair the rows as they stand, pass --ignore "
-                f"{second!r}."
+                f"{first!r} of {subject} and {second!r} beside its labels hold the same values in another "
+                "order. To join the tables, give both a column 'trial' that differs in every row. To pair the "
+                f"rows as they stand, pass --ignore {second!r}."
             )
         return None
     name = ", ".join(a.name[-1] for a, _ in keys)
