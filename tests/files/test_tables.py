@@ -325,7 +325,8 @@ def test_thousands_are_never_read_as_decimals(load, separator, mark, row):
 
 def test_three_decimals_are_no_thousands(load):
     values = (POINTS + 20).round(3)
-    table = pd.DataFrame(values, columns=UNITS).assign(labels=LABELS, trial=range(12))
+    table = pd.DataFrame(values, columns=UNITS).assign(labels=LABELS, trial=range(95, 107))
+    table.index += 100
     assert_array_equal(load(table.to_csv(float_format="%.3f")).points, values)
 
 

@@ -13,6 +13,7 @@ from manicap.errors import InputError
 from manicap.files.request import Request, natural_order
 from manicap.files.tables.header import column_titles, find_header, heads_a_list
 from manicap.files.tables.numbers import MISSING_MARKS, decimal_mark
+from manicap.files.tables.roles import names_trials
 from manicap.files.tables.table import table_variables
 from manicap.files.variable import Variable
 
@@ -41,7 +42,10 @@ def parse(place: str, lines: Lines, request: Request, separator: str | None = No
     names = names + [""] * (width - len(names))
     titles = column_titles(names)
     texts = {at for at, name in enumerate(titles) if request.only_labels or request.is_label(name)}
-    decimal = request.decimal or decimal_mark(place, _marked(lines, start, separator, texts), separator)
+    # Trial 987 is no sign that 1.043 is in thousands.
+    counters = {at for at, name in enumerate(names) if not name or names_trials(name)}
+    marked = _marked(lines, start, separator, texts, counters)
+    decimal = request.decimal or decimal_mark(place, marked, separator)
 
     body, numbers = io.BytesIO(), [0]
     for number, line in islice(_filled(lines), start, None):
@@ -86,11 +90,13 @@ def _filled(lines: Lines) -> Iterator[tuple[int, str]]:
     return ((number, line) for number, line in enumerate(lines(), 1) if _FILLED.search(line))
 
 
-def _marked(lines: Lines, start: int, separator: str, texts: set[int]) -> Iterator[str]:
-    """The cells, other than labels, of the rows of data that could hold a decimal mark."""
+def _marked(lines: Lines, start: int, separator: str, texts: set[int], counters: set[int]) -> Iterator[str]:
+    """The cells, other than labels and trial numbers, of the rows of data that could hold a decimal mark."""
     for _, line in islice(_filled(lines), start, None):
         if "." in line or ('"' if separator == "," else ",") in line:
-            yield from (cell for at, cell in enumerate(_cells(line, separator)) if at not in texts)
+            for at, cell in enumerate(_cells(line, separator)):
+                if at not in texts and not (at in counters and cell.isdecimal()):
+                    yield cell
 
 
 def _separator(sample: list[str], request: Request) -> str | None:
