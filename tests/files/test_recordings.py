@@ -293,3 +293,21 @@ def test_two_vectors_of_times_matter_only_where_there_is_a_time_axis(save):
     assert read(save(x=POINTS, **times))["x"].n_features == 9
     with pytest.raises(InputError, match="The time of 'x' could be any of"):
         read(save(x=COUNTS, **times))
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("change", ["nothing", "shift", "tuning", "units"])
+def test_a_second_factor_is_told_from_a_second_animal_by_the_responses(tmp_path, change, seed):
+    rng, codes = np.random.default_rng(seed), np.arange(120) % 4
+    tuning, other = rng.normal(size=(2, 4, 20)) * (change != "nothing")
+    shift = rng.normal(size=20) * (change in ("shift", "units"))
+    second = (tuning if change == "shift" else other) + shift
+    points = np.vstack([tuning[codes[:60]], second[codes[60:]]]) + rng.normal(size=(120, 20))
+    table = pd.DataFrame(points).add_prefix("unit").assign(label=codes, Art=np.repeat(["x", "y"], 60))
+    table.to_csv(path := tmp_path / "x.csv", index=False)
+    assert list(read(path, sessions="separate")["x"]) == ["x", "y"]
+    if change in ("nothing", "shift"):
+        assert_array_equal(read(path)["x"].points, points)
+    else:
+        with pytest.raises(InputError, match="--sessions-by 'Art'"):
+            read(path)

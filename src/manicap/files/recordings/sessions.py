@@ -110,12 +110,14 @@ def _columns_of_sessions(recording: Recording, columns: list[Variable], request:
 
     Different animals have different units, so their rows must not be measured together unasked.
     """
-    labels = recording.labels
+    labels, are_wanted = recording.labels, request.sessions and not recording.variable.session
     columns = [each for each in columns if each.size == len(labels) and not request.is_label(each.name[-1])]
     found = [each for each in columns if _is_named_for_sessions(each, labels)]
     if not found and len(recording.variable.columns) > 1:
-        found = [each for each in columns if each.axes and _repeats_the_experiment(each, labels)][:1]
-    if found and (recording.variable.session or not request.sessions):
+        found = [each for each in columns if each.axes and _repeats_the_experiment(each, labels)]
+        # Unless sessions were asked for, such a column is as likely to be a second factor.
+        found = [each for each in found if are_wanted or _changes_the_units(each, recording)][:1]
+    if found and not are_wanted:
         names, values = ",".join(each.name[-1] for each in found), dict.fromkeys(as_texts(found[0].load()))
         raise InputError(
             f"{found[0].subject} has the values {abridged(values, 5)}, whose rows would be measured as one "
@@ -143,6 +145,21 @@ def _repeats_the_experiment(column: Variable, labels: np.ndarray) -> bool:
     if names_trials(column.name[-1]) or not 1 < values.nunique() == n_stretches:
         return False
     return len(_repeated(labels, column)) == len(set(labels)) * n_stretches
+
+
+def _changes_the_units(column: Variable, recording: Recording) -> bool:
+    """Whether its stretches lack different features, or respond differently and share no tuning."""
+    points, stretches = recording.variable.load().astype(float), as_texts(column.load())
+    if (points.notna().groupby(stretches).any().nunique() > 1).any():
+        return True
+    points = points.loc[:, points.std() > 0]
+    conditions = (points / points.std()).groupby([stretches, recording.labels])
+    means, noise = conditions.mean(), conditions.var().div(conditions.size(), axis=0).mean(axis=None)
+    # Twice the variance that noise gives is far beyond chance, unless the table is tiny.
+    if not means.groupby(level=1).var().mean(axis=None) > 2 * noise:
+        return False
+    tuning = (means - means.groupby(level=0).transform("mean")).unstack().T
+    return not tuning.corr().min(axis=None) > max(0.3, 3 / len(tuning) ** 0.5)
 
 
 def _repeated(labels: np.ndarray, column: Variable) -> list[tuple[str, str]]:
