@@ -311,3 +311,12 @@ def test_a_second_factor_is_told_from_a_second_animal_by_the_responses(tmp_path,
     else:
         with pytest.raises(InputError, match="--sessions-by 'Art'"):
             read(path)
+
+
+def test_the_bins_of_a_trial_are_not_taken_for_trials(tmp_path):
+    frame(trial=CODES, time=[0, 50, 100] * 4).to_csv(path := tmp_path / "x.csv", index=False)
+    with pytest.raises(InputError, match=r"4 trials and 3 times.*--groups 'trial'"):
+        read(path)
+    assert read(path, groups="trial")["x"].n_points == read(path, ignore="time")["x"].n_points == 12
+    frame(trial=range(12), time=[0, 50, 100] * 4).to_csv(path, index=False)
+    assert read(path)["x"].n_points == 12

@@ -9,6 +9,7 @@ from manicap.errors import InputError
 from manicap.files.columns import Columns
 from manicap.files.labels import as_texts, candidates, nearest
 from manicap.files.layers import Recording
+from manicap.files.recordings.time import check_rows_are_trials
 from manicap.files.request import SESSION_WORDS, Request, folded, words
 from manicap.files.variable import Variable
 from manicap.wording import abridged
@@ -84,6 +85,8 @@ def described(
     if labels and not sessions:
         beside = dict.fromkeys([*columns.beside(matrix), *columns.beside(labels)])
         sessions = _columns_of_sessions(recording, list(beside), request)
+    if matrix.columns and not groups:
+        check_rows_are_trials(matrix, columns.beside(matrix), request)
 
     def read(column: Variable) -> np.ndarray:
         values = columns.for_each_point(column, matrix, is_labels=False)

@@ -2,14 +2,15 @@
 
 import math
 import re
+from itertools import product
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from manicap.errors import InputError
-from manicap.files.labels import candidates
-from manicap.files.request import Request, folded
+from manicap.files.labels import as_texts, candidates
+from manicap.files.request import Request, folded, words
 from manicap.files.variable import Variable
 
 # time, times, time_ms or "Time (s)".
@@ -53,6 +54,21 @@ def time_vectors(variables: list[Variable], request: Request) -> list[Variable]:
     usual = [each for each in variables if each.name and _TIME.fullmatch(folded(each.name[-1]))]
     named = candidates(variables, request.time) if request.time else usual
     return [each for each in named if each.is_list and not each.is_text and not each.problem]
+
+
+def check_rows_are_trials(table: Variable, columns: list[Variable], request: Request) -> None:
+    """With a row for each trial and bin, the bins of one trial would pass for independent points."""
+    columns = [each for each in columns if not request.is_label(each.name[-1])]
+    trials = [each for each in columns if "trial" in words(each.name[-1])]
+    for trial, time in product(trials, (each for each in columns if _TIME.fullmatch(folded(each.name[-1])))):
+        numbers, times = as_texts(trial.load()), as_texts(time.load())
+        n_trials, n_bins = len(set(numbers)), len(set(times))
+        if min(n_trials, n_bins) > 1 and n_trials * n_bins == len(set(zip(numbers, times, strict=True))):
+            raise InputError(
+                f"{table.subject} has a row for each of {n_trials:,} trials and {n_bins:,} times. For windows, "
+                "save it as an array of trials × units × time. To take each row as a point, pass --groups "
+                f"{trial.name[-1]!r}, which keeps a trial's rows together, or --ignore {time.name[-1]!r}."
+            )
 
 
 def time_axis(variable: Variable, axis: int, times: Variable | None, request: Request) -> TimeAxis:
