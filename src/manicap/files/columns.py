@@ -87,8 +87,8 @@ def _joined_rows(
             first, second = (each.name[-1] for each in alike[0])
             raise InputError(
                 f"{first!r} of {subject} and {second!r} beside its labels hold the same values in another "
-                "order. To join the tables, give both a column 'trial' that differs in every row. To pair the "
-                f"rows as they stand, pass --ignore {second!r}."
+                "order. To join the tables, give both a column 'trial' that differs in every row. To pair "
+                f"the rows as they stand, pass --ignore {second!r}."
             )
         return None
     name = ", ".join(a.name[-1] for a, _ in keys)

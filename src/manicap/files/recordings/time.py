@@ -65,8 +65,8 @@ def check_rows_are_trials(table: Variable, columns: list[Variable], request: Req
         n_trials, n_bins = len(set(numbers)), len(set(times))
         if min(n_trials, n_bins) > 1 and n_trials * n_bins == len(set(zip(numbers, times, strict=True))):
             raise InputError(
-                f"{table.subject} has a row for each of {n_trials:,} trials and {n_bins:,} times. For windows, "
-                "save it as an array of trials × units × time. To take each row as a point, pass --groups "
+                f"{table.subject} has a row for each of {n_trials:,} trials and {n_bins:,} times. For "
+                "windows, save it as trials × units × time. To take each row as a point, pass --groups "
                 f"{trial.name[-1]!r}, which keeps a trial's rows together, or --ignore {time.name[-1]!r}."
             )
 
