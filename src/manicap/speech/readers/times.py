@@ -93,8 +93,9 @@ def _find(table: Table, role: str) -> Column | None:
     matches = []
     for name in table.header:
         match = re.fullmatch(_PATTERN.format(_NAMES[role]), "".join(filter(str.isalpha, name.lower())))
-        # Columns without a digit are labels, as the onset of a syllable is.
-        if not match or not any(re.search(r"\d", row.get(name, "")) for row in table.rows.values()):
+        cells = "".join(row.get(name, "") for row in table.rows.values()) if match else ""
+        # Text without a digit is a label, as the onset of a syllable is.
+        if not match or (cells and not re.search(r"\d", cells)):
             continue
         if units := [unit for unit, spellings in _UNITS.items() if re.fullmatch(spellings, match[1])]:
             matches.append(Column(name, units[0]))
