@@ -136,3 +136,41 @@ def test_the_model_and_the_random_state_are_left_as_they_were(fail_at):
 
 def test_wrappers_keep_the_layer_names():
     assert list(mc.extract(nn.DataParallel(mlp()), noise(8, 4), LABELS)) == ["input", "0", "1", "2"]
+
+
+class Rotary(nn.Module):
+    """Keeps a table in a buffer and its length beside it, as many position embeddings do."""
+
+    def __init__(self):
+        super().__init__()
+        self.n_cached = 0
+        self.register_buffer("table", None)
+
+    def forward(self, x):
+        if x.shape[1] > self.n_cached:
+            self.n_cached, self.table = x.shape[1], torch.arange(x.shape[1]).cos()
+        return x * self.table[: x.shape[1]]
+
+
+def test_a_cache_in_a_buffer_still_agrees_with_the_attributes_beside_it():
+    model, x = Rotary(), noise(8, 4)
+    mc.extract(model, x, LABELS)
+    assert (model.n_cached, model.table) == (0, None)
+    assert torch.equal(model(x), Rotary()(x))
+
+
+def test_a_lazy_module_works_afterwards():
+    model, x = nn.Sequential(nn.LazyLinear(3), nn.LazyBatchNorm1d()).eval(), noise(8, 4)
+    assert_points(mc.extract(model, x, LABELS)["1"], model(x))
+    assert model[0].in_features == 4
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_compiled_model_that_has_run_shows_its_layers(in_place):
+    model, x = Net(lambda m, x: m.b(m.a(x)), a=nn.Linear(4, 5), b=nn.Linear(5, 2)).eval(), noise(8, 4)
+    if in_place:
+        model.compile(backend="eager")
+    compiled = model if in_place else torch.compile(model, backend="eager")
+    with torch.no_grad():
+        compiled(x)
+    assert_points(mc.extract(compiled, x, LABELS)["a"], model.a(x))

@@ -1,9 +1,10 @@
 """Run a model without changing it, and see what its modules put out."""
 
 import dataclasses
-from collections import Counter
+import sys
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -37,7 +38,8 @@ def plain_module(model: Any) -> nn.Module:
         )
     if isinstance(model, torch.jit.ScriptModule):
         raise InputError("A TorchScript model hides its layers. Pass the module that it was made from.")
-    return plain_module(model._orig_mod) if hasattr(model, "_orig_mod") else model
+    is_compiled = type(model).__name__ == "OptimizedModule"  # torch.compile's wrapper around its one child
+    return plain_module(next(model.children())) if is_compiled else model
 
 
 @contextmanager
@@ -45,12 +47,15 @@ def evaluating(model: nn.Module, *, seed: int = 0) -> Iterator[None]:
     """Eval mode, no gradients and seeded random numbers. Afterwards all is as it was, even after an error."""
     modules = list(model.modules())
     flags = [module.training for module in modules]
-    buffers = [dict(module._buffers) for module in modules]
+    restorers = [_restorer(module) for module in modules if not _is_lazy(module)]
     # An embedding with max_norm rescales its own weights whenever it is called.
     changing: list[Any] = [*model.buffers(), *(m.weight for m in modules if getattr(m, "max_norm", None))]
     values = [(tensor, tensor.detach().clone()) for tensor in changing if not nn.parameter.is_lazy(tensor)]
     fast_path = torch.backends.mha.get_fastpath_enabled()
-    with torch.no_grad(), seeded(seed, devices_of(model)):
+    # Compiled code skips hooks that were added after it first ran. If the compiler has not been imported,
+    # which takes seconds, nothing is compiled.
+    eager = torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext()
+    with eager, torch.no_grad(), seeded(seed, devices_of(model)):
         try:
             torch.backends.mha.set_fastpath_enabled(False)  # it skips submodules and returns nested tensors
             model.eval()
@@ -58,13 +63,35 @@ def evaluating(model: nn.Module, *, seed: int = 0) -> Iterator[None]:
         finally:
             torch.backends.mha.set_fastpath_enabled(fast_path)
             model.train(flags[0])  # undoes what an overridden eval() did, such as merging adapters
-            for module, flag, own in zip(modules, flags, buffers, strict=True):
-                module.training = flag
-                module._buffers.clear()
-                module._buffers.update(own)
+            for module, flag in zip(modules, flags, strict=True):
+                if module.training != flag:
+                    module.train(flag)
+            for restore in restorers:
+                restore()
             for tensor, value in values:
                 if not torch.equal(tensor.to_dense(), value.to_dense()):
                     tensor.data = value
+
+
+def _is_lazy(module: nn.Module) -> bool:
+    """Whether the module has yet to make its weights, which its first call does for good."""
+    return any(map(nn.parameter.is_lazy, (*module.parameters(recurse=False), *module.buffers(recurse=False))))
+
+
+def _restorer(module: nn.Module) -> Callable[[], None]:
+    """A function that gives the module back the attributes, buffers among them, that it has now.
+
+    They must go back together: a table that is cached in a buffer often has its length in an attribute.
+    """
+    held = [vars(module), *(v for v in vars(module).values() if type(v) in (dict, OrderedDict, list, set))]
+    copies = [container.copy() for container in held]
+
+    def restore() -> None:
+        for container, contents in zip(held, copies, strict=True):
+            container.clear()
+            (container.extend if isinstance(container, list) else container.update)(contents)
+
+    return restore
 
 
 @contextmanager
@@ -95,15 +122,11 @@ def attributes(model: nn.Module) -> list[object]:
     """Whatever the modules hold at the moment, to see by identity whether a forward pass changes it."""
     held: list[object] = []
     for module in model.modules():
-        for name, value in vars(module).items():
-            if "_hooks" not in name:
-                held += (
-                    value.values()
-                    if isinstance(value, dict)
-                    else value
-                    if isinstance(value, list)
-                    else [value]
-                )
+        for value in vars(module).values():
+            if isinstance(value, dict):
+                held += value.values()
+            else:
+                held += value if isinstance(value, list) else [value]
     return held
 
 

@@ -39,14 +39,23 @@ class Runner:
         self.hidden_states: list[str] = []
         self.choice = Choice(self.modules, INPUT if layers is None else layers)
 
-    def run(self, inputs: Sequence[Record], receive: Callable[[str, Tensor], None]) -> None:
-        """One forward pass, handing over each chosen layer as it is computed."""
+    def run(
+        self,
+        inputs: Sequence[Record],
+        receive: Callable[[str, Tensor], None],
+        finish: Callable[[], None] = lambda: None,
+    ) -> None:
+        """One forward pass, handing over each chosen layer as it is computed.
+
+        `finish` is called at its end, while the model still holds the hooks that watch those layers.
+        """
         batch = self.feed.collate(inputs)
         if INPUT in self.choice and (tensor := main_tensor(batch[self.feed.main])) is not None:
             receive(INPUT, tensor)
         watched = {name: self.modules[module_path(name)] for name in sorted(self.choice.paths - {INPUT})}
         with watching(watched, lambda name, tensor: receive(name, tensor) if name in self.choice else None):
             self.feed.arguments.call(batch)
+            finish()
 
     def outputs(self, inputs: Sequence[Record], *, seed: int = 0) -> dict[str, Tensor]:
         """Copies of the chosen layers' outputs."""
@@ -57,9 +66,11 @@ class Runner:
             outputs[name] = tensor.clone()
             state[:] = attributes(self.model)
 
+        def compare() -> None:
+            self.may_stop &= all(old is new for old, new in zip_longest(state, attributes(self.model)))
+
         with seeded(seed, devices_of(self.model)):
-            self.run(inputs, keep)
-        self.may_stop &= all(old is new for old, new in zip_longest(state, attributes(self.model)))
+            self.run(inputs, keep, compare)
         return outputs
 
     def choose_default(self, inputs: Sequence[Record]) -> None:
