@@ -211,3 +211,24 @@ def test_a_torch_transformer_with_masks_for_both_sequences():
     }
     layers = mc.extract(model, inputs, LABELS, layers="output", reduce="mean")
     assert_points(layers["output"], [model(*pair).mean(0) for pair in zip(sources, targets, strict=True)])
+
+
+def test_a_black_border_is_no_padding_even_if_one_side_is_much_wider():
+    """MNIST is centred by its mass, so its sevens and nines lie low in the frame."""
+    digits = torch.tensor(load_digits().images[:40, None]).float()
+    framed = [nn.functional.pad(x, (3, 3, 11 - row % 2, 1 + row % 2)) for row, x in enumerate(digits)]
+    model, x = nn.Sequential(nn.Conv2d(1, 2, 3)), torch.stack(framed)
+    assert_points(mc.extract(model, x, LABELS * 5)["0"], model(x))
+
+
+def test_sparse_rows_are_data_in_any_order():
+    """The first inputs alone, all of the first classes, would look padded."""
+    labels = torch.arange(20).repeat_interleave(16)
+    x = nn.functional.one_hot(labels).float()
+    assert_points(mc.extract(nn.Tanh(), x, labels)["output"], x.tanh())
+
+
+def test_one_hot_sequences_that_are_padded_are_asked_about():
+    rows = [nn.functional.one_hot(torch.randint(1, 8, (n,)), 9).float() for n in LENGTHS]
+    with pytest.raises(mc.InputError, match="look padded"):
+        mc.extract(nn.GRU(9, 2, batch_first=True), pad_sequence(rows, batch_first=True), LABELS)

@@ -225,7 +225,7 @@ def _watch_for_padding(runner: Runner) -> list[UnmarkedPadding]:
             watchers.append(watcher := UnmarkedPadding(field, padding.fillers))
             for batch in feed.batches(feed.head, len(feed.head)):
                 watcher.note([one.arguments for one in batch])
-            watcher.check(runner.takes_fewer_steps)
+            watcher.check(runner.takes_fewer_steps, early=True)
     return watchers
 
 

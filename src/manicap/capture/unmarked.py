@@ -24,10 +24,9 @@ class _Runs:
     n_blank_anywhere: int = 0
     example: Record | None = None  # the input with the longest run
 
-    @property
-    def look_like_padding(self) -> bool:
+    def look_like_padding(self, least_share: float) -> bool:
         unequal = self.longest > max(1, self.shortest)
-        return unequal and self.n_steps > _LEAST_SHARE_OF_BLANK_STEPS * self.n_blank_anywhere
+        return unequal and self.n_steps >= least_share * self.n_blank_anywhere
 
 
 class UnmarkedPadding:
@@ -47,24 +46,31 @@ class UnmarkedPadding:
             if not (filled := batch == filler).any():
                 self._some_without.add(filler)
                 continue
-            for axis in range(batch.ndim - 1):
-                steps = filled.movedim(axis + 1, 1)
-                blank = to_host(steps.flatten(2).all(2) if steps.ndim > 2 else steps)
+            steps = [filled.movedim(axis, 1) for axis in range(1, batch.ndim)]
+            blanks = [to_host(each.flatten(2).all(2) if each.ndim > 2 else each) for each in steps]
+            # An image with a blank border on all four sides lies on a black ground, however far off centre.
+            framed = np.sum([blank[:, 0] & blank[:, -1] for blank in blanks], axis=0) >= 2
+            for axis, blank in enumerate(blanks):
                 for end, ordered in {"start": blank, "end": blank[:, ::-1]}.items():
                     runs = self._runs.setdefault((filler, axis, end), _Runs())
-                    lengths = ordered.argmin(1)  # 0 for an input that is blank throughout
+                    lengths = ordered.argmin(1) * ~framed  # 0 too for an input that is blank throughout
                     if lengths.max() > runs.longest:
                         runs.longest, runs.example = int(lengths.max()), inputs[lengths.argmax()]
                     runs.shortest = min(runs.shortest, lengths.min())
                     runs.n_steps += int(lengths.sum())
                     runs.n_blank_anywhere += int(blank[~blank.all(1)].sum())
 
-    def check(self, takes_fewer_steps: Callable[[Record, Field, int], bool]) -> None:
-        """Ask about such runs. If the model cannot do without them, they are part of its input."""
+    def check(self, takes_fewer_steps: Callable[[Record, Field, int], bool], *, early: bool = False) -> None:
+        """Ask about such runs. If the model cannot do without them, they are part of its input.
+
+        The first inputs may all be of one class, so an `early` check asks only if no other step is blank.
+        """
+        least_share = 1 if early else _LEAST_SHARE_OF_BLANK_STEPS
         for (filler, axis, end), runs in self._runs.items():
             if filler in self._some_without:
                 runs.shortest = 0
-            if runs.look_like_padding and runs.example and takes_fewer_steps(runs.example, self._field, axis):
+            example = runs.example if runs.look_like_padding(least_share) else None
+            if example and takes_fewer_steps(example, self._field, axis):
                 what = "exact zeros" if filler == 0 else f"the token {filler}"
                 where = f" of {self._field!r}" if isinstance(self._field, str) else ""
                 raise InputError(
