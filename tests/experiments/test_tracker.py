@@ -127,6 +127,16 @@ def test_mistakes_are_refused_before_anything_is_lost(tmp_path):
     assert len(tracker.results.to_pandas()) == 1
 
 
+def test_a_record_does_not_draw_the_weights_of_a_lazy_model():
+    tracker = tracking(model := nn.Sequential(nn.LazyLinear(9), nn.Tanh()))
+    with pytest.raises(mc.InputError, match="Call the model on one batch first"):
+        tracker.record(epoch=0)
+    assert model[0].has_uninitialized_params()
+    model(X)
+    tracker.record(epoch=0)
+    assert len(tracker.results.to_pandas()) == 1
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")  # Lightning's advice
 def test_lightning():
     import lightning

@@ -107,6 +107,11 @@ class Tracker:
         """
         if not (key := Key(**keys)):
             raise InputError("A record needs a key that tells it from the others, as in record(epoch=3).")
+        if any(map(nn.parameter.is_lazy, self._model.parameters())):
+            raise InputError(
+                "The model has lazy modules without weights yet. A record would draw them, the same for "
+                "every seed. Call the model on one batch first."
+            )
         if not _is_first_process():
             return
         cells = extract(self._model, self._inputs, self._labels, **self._extraction)
