@@ -46,6 +46,9 @@ def read_config(name: str) -> dict[str, Any]:
             f"{name} needs code from a repository, which manicap never runs. If you trust it, load the model "
             "yourself and pass it to manicap.extract."
         )
+    # This setting overrides use_safetensors, and may name a pickle.
+    if ".safetensors" not in str(file := settings.get("transformers_weights") or ".safetensors"):
+        raise InputError(f"{name} keeps its weights in {file}, but manicap reads only safetensors files.")
     for setting, depth in settings.items():
         if re.search(r"_layers?$", setting) and isinstance(depth, int) and depth > _MOST_LAYERS:
             raise InputError(f"The config.json of {name} claims {depth:,} layers, over {_MOST_LAYERS}.")
