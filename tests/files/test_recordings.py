@@ -320,3 +320,11 @@ def test_the_bins_of_a_trial_are_not_taken_for_trials(tmp_path):
     assert read(path, groups="trial")["x"].n_points == read(path, ignore="time")["x"].n_points == 12
     frame(trial=range(12), time=[0, 50, 100] * 4).to_csv(path, index=False)
     assert read(path)["x"].n_points == 12
+
+
+def test_units_are_not_taken_for_bins_when_there_are_as_many_as_edges(save):
+    edges, nine = np.arange(-20, 61, 10), np.tile(COUNTS, (1, 2, 1))[:, :9]
+    assert_array_equal(read(save(a=nine, b=COUNTS, time=edges))["a"][5].points, nine[..., 2])
+    with pytest.raises(InputError, match="time could run along axis 1 or 2"):
+        read(save(a=nine, time=edges))
+    assert read(save(a=np.tile(COUNTS, (1, 3, 1))[:, :11], time=np.arange(12)))["a"].n_features == 88

@@ -63,6 +63,8 @@ def _layouts(recording: Recording, times: Variable | None, request: Request) -> 
         axes = [axis for axis in range(n_axes) if request.time_axis in (axis, axis - n_axes)]
     elif times:
         axes = _fitting(variable, times)
+        if n_times(times) == len(recording.labels) and not request.time:  # perhaps each trial's, so no edges
+            axes = [axis for axis in axes if variable.shape[axis] == n_times(times)]
     elif folded(request.time) in names:
         axes = [names.index(folded(request.time))]
     timed: list[Layout] = [(points, time) for points in recording.axes for time in axes if time != points]
@@ -70,12 +72,11 @@ def _layouts(recording: Recording, times: Variable | None, request: Request) -> 
 
 
 def _fitting(variable: Variable, times: Variable) -> list[int]:
-    """The axes that have a bin for each time or, failing that, one between each two."""
+    """The axes that have a bin for each time, or one between each two."""
     if variable.axes and times.axes:
         return [axis for axis, name in enumerate(variable.axes) if (name,) == times.axes]
     size = n_times(times)
-    n_bins = size if size in variable.shape else size - 1
-    return [axis for axis, length in enumerate(variable.shape) if length == n_bins > 1]
+    return [axis for axis, length in enumerate(variable.shape) if length > 1 and size - length in (0, 1)]
 
 
 def _ambiguity(recording: Recording, layouts: list[Layout], request: Request) -> InputError:
