@@ -328,3 +328,17 @@ def test_units_are_not_taken_for_bins_when_there_are_as_many_as_edges(save):
     with pytest.raises(InputError, match="time could run along axis 1 or 2"):
         read(save(a=nine, time=edges))
     assert read(save(a=np.tile(COUNTS, (1, 3, 1))[:, :11], time=np.arange(12)))["a"].n_features == 88
+
+
+def test_a_session_without_times_is_not_flattened_beside_the_windows_of_others(save, tmp_path):
+    save("a", x=COUNTS, time=TIMES)
+    save("b", x=COUNTS)
+    with pytest.raises(InputError, match=r"'x' of session 'b' .* lacks the time axis"):
+        read(tmp_path, sessions="separate", window=20)
+
+
+def test_pooling_never_skips_a_labelling_that_does_not_fit(save, tmp_path):
+    save("a", x=POINTS, side=CODES % 2)
+    save("b", x=POINTS, side=CODES[1:] % 2)
+    with pytest.raises(InputError, match="'side' does not fit the trials of 'x' in session 'b'"):
+        read(tmp_path, labels="labels,side", sessions="pooled")

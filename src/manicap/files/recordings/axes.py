@@ -43,7 +43,13 @@ def oriented(
             times = None
         axis = None if time is None else time_axis(variable, time, times, request)
         settled.append(replace(recording, axes=(points,), time=axis))
-    if (spoken or request.stride or request.span) and settled and not any(each.time for each in settled):
+    timed = {each.variable.title for each in settled if each.time}
+    if lacking := [each.variable for each in settled if not each.time and each.variable.title in timed]:
+        raise InputError(
+            f"{lacking[0].subject} is {lacking[0].dimensions}, and lacks the time axis that other sessions "
+            f"have. Add a vector of times that fits, or pass --ignore {lacking[0].session!r}."
+        )
+    if (spoken or request.stride or request.span) and settled and not timed:
         variable = settled[0].variable
         raise InputError(
             f"{variable.subject} is {variable.dimensions}, and no vector called {request.time or 'time'!r} "

@@ -41,7 +41,7 @@ class Population:
             return [None]
         kinds = {(time.unit, f"{time.width or 0:g}") for time in times}
         steps = [step for step in times[0].windows if all(step in time.windows for time in times)]
-        if not steps or len(kinds) > 1 or len(times) < len(self.recordings):
+        if not steps or len(kinds) > 1:
             raise InputError(
                 f"The sessions of {self.recordings[0].variable.title!r} have no windows in common, so they "
                 "cannot be pooled. Give a --window and --span that fit the bins of all."
@@ -86,13 +86,18 @@ def populations(place: str, recordings: list[Recording], request: Request) -> li
     for each in recordings:
         labellings.setdefault((each.variable.title, each.variable.session), {})[each.labelling] = each.labels
         layers.setdefault((each.labelling, each.variable.title), []).append(each)
-    pooled = []
+    names, pooled = list(dict.fromkeys(each.labelling for each in recordings)), []
+    for (title, session), known in labellings.items():
+        if lacking := [name for name in names if name not in known]:
+            raise InputError(
+                f"{lacking[0]!r} does not fit the trials of {title!r} in session {session!r}, so they cannot "
+                "be paired on it. Mend it, or leave the layer or the session out with --ignore."
+            )
     for (labelling, title), some in layers.items():
-        known = [labellings[title, each.variable.session] for each in some]
-        names = [name for name in known[0] if all(name in each for each in known)]
+        own = [labellings[title, each.variable.session] for each in some]
         matched = [
             [*(labels[name] for name in names), *([] if each.groups is None else [each.groups])]
-            for each, labels in zip(some, known, strict=True)
+            for each, labels in zip(some, own, strict=True)
         ]
         pooled.append(Population(some, matched, names.index(labelling)))
     return pooled
