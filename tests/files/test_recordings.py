@@ -112,6 +112,7 @@ def test_all_windows_lose_the_same_trials_and_a_span_avoids_padding(save):
         (TIMES, {"time": "clock"}, "no vector called 'clock'"),
         (TIMES, {"time": 0}, "number of the time axis"),
         (TIMES, {"time": False, "window": 10}, "flattened"),
+        (TIMES, {"time": False, "span": (0, 20)}, "flattened"),
         (TIMES, {"sessions": "separate"}, "has no sessions"),
         (TIMES, {"align": "cue"}, "NWB"),
         (TIMES, {"groups": "run"}, "called 'run'"),
@@ -342,3 +343,8 @@ def test_pooling_never_skips_a_labelling_that_does_not_fit(save, tmp_path):
     save("b", x=POINTS, side=CODES[1:] % 2)
     with pytest.raises(InputError, match="'side' does not fit the trials of 'x' in session 'b'"):
         read(tmp_path, labels="labels,side", sessions="pooled")
+
+
+def test_steps_are_round_in_single_precision_too(save):
+    path = save(x=COUNTS, time=np.float32(2.305 + np.arange(8) / 100))
+    assert list(read(path, time=np.int64(2), window=0.02)["x"]) == [2.31, 2.33, 2.35, 2.37]

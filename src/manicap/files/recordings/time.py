@@ -3,7 +3,7 @@
 import math
 import re
 from itertools import product
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,8 +31,8 @@ def time_options(time: Any, window: Any, stride: Any, span: Any) -> dict[str, An
     for name, length in {"window": window, "stride": stride}.items():
         if length is not None and not (isinstance(length, Real) and 0 < float(length) < math.inf):
             raise InputError(f"The {name} must be a positive number, but it is {length!r}.")
-    if time is False and (window or stride):
-        raise InputError("A time axis that is flattened has no windows. Leave out --time none, or --window.")
+    if time is False and (window or stride or span is not None):
+        raise InputError("A time axis that is flattened has no windows or span. Leave out --time none.")
     if span is not None:
         try:
             start, stop = span = tuple(map(float, span.split(",") if isinstance(span, str) else span))
@@ -42,7 +42,7 @@ def time_options(time: Any, window: Any, stride: Any, span: Any) -> dict[str, An
             raise InputError(f"The span must be a start and a later end, as in -200,500, but it is {span!r}.")
     options = {"window": window, "stride": stride, "span": span, "flatten": time is False}
     for each in time if isinstance(time, tuple) else [] if isinstance(time, bool | None) else [time]:
-        if not isinstance(each, str | int):
+        if not isinstance(each, str | Integral):
             raise InputError(
                 f"time is the name of a vector or the number of an axis, not a {type(each).__name__}."
             )
@@ -100,7 +100,7 @@ def time_axis(variable: Variable, axis: int, times: Variable | None, request: Re
             f"{f' {unit}'.rstrip()}. Give --window and --span in those units, or --ignore it."
         )
     # Rounding makes the steps of different sessions equal, and 0.15 of 0.15000000000000002.
-    digits = 4 - math.floor(math.log10(shortest))
+    digits = 4 - math.floor(math.log10(shortest * (1 + _JITTER)))
     steps = [round(float(centers[first + start :][:length].mean()), digits) for start in starts]
     windows = {
         int(step) if step.is_integer() else step: slice(start, start + length)
