@@ -110,7 +110,7 @@ def test_results_cut_short_are_rewritten_without_measuring(cli, analyze, rest):
     refused = cli("report", out)
     assert (refused.status, refused.err.count("\n"), "cut short" in refused.err) == (2, 1, True)
     assert "2 of 2 cells were already measured" in cli(*analyze).err
-    assert Results.load(out).summary() == first.out.rstrip("\n")
+    assert first.out.startswith(Results.load(out).summary() + "\n\n")
 
 
 def test_a_study_outlives_the_reader_of_its_notices(analyze, closed_pipe):

@@ -66,7 +66,8 @@ def test_results_equal_a_local_runs_and_no_wide_layer_travels(client, sent, opti
     assert_equal(
         mc.analyze(data, scheduler=client, **OPTIONS, **options), mc.analyze(data, **OPTIONS, **options)
     )
-    assert max(sent) < wide(0).points.nbytes / 50
+    plan = len(cloudpickle.dumps(Plan.checked(options.get("measures"), {})))  # which every call carries
+    assert max(sent) - plan < wide(0).points.nbytes / 50
 
 
 def test_workers_read_files_themselves_and_the_command_resumes(client, sent, cli, tmp_path):

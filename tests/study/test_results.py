@@ -139,3 +139,13 @@ def test_a_folder_that_cannot_be_loaded_says_why(tmp_path, text, cause):
         (tmp_path / "manicap.json").write_text(text)
     with pytest.raises(mc.InputError, match=cause):
         mc.Results.load(tmp_path)
+
+
+def test_results_saved_in_format_2_always_load_with_their_tests():
+    folder = Path(__file__).parent / "saved-format-2"
+    results = mc.Results.load(folder)
+    assert results.to_csv() == (folder / "results.csv").read_text()
+    assert (results.key_names[-1], len(results.per_pair)) == ("model", 6)
+    first = results.differences().iloc[0]
+    assert (first["first"], first["second"], first["model"]) == ("early", "late", "=net") and first.low > 1
+    assert results.above_control().above.tolist() == [False, True]

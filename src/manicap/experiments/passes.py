@@ -29,6 +29,8 @@ from manicap.study.analyze import analyze
 from manicap.study.plan import Plan
 from manicap.study.results import Results
 
+_BESIDE_PLAN = inspect.signature(analyze).parameters.keys() - {"rng"}  # options that change no number
+
 logger = logging.getLogger("manicap")
 
 _UNFINISHED = ".activations"
@@ -135,9 +137,8 @@ def needs_features(options: Mapping[str, Any]) -> bool:
 
 def checked_plan(options: Mapping[str, Any]) -> Plan:
     """What `analyze` will make of these options. It refuses bad ones before a model is loaded or trained."""
-    its_own = inspect.signature(analyze).parameters.keys() - {"rng"}
     check_device(options.get("device", "auto"))
-    return Plan.checked(options.get("measures"), {n: v for n, v in options.items() if n not in its_own})
+    return Plan.checked(options.get("measures"), {n: v for n, v in options.items() if n not in _BESIDE_PLAN})
 
 
 def as_seed(rng: Seed) -> int:
