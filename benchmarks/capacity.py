@@ -28,7 +28,7 @@ def clusters(n_manifolds, n_points, n_features, strength=0.5, decay=0.0, seed=0)
     generator = np.random.default_rng(seed)
     points = generator.standard_normal((n_manifolds, n_points, n_features), dtype=np.float32)
     points += strength * generator.standard_normal((n_manifolds, 1, n_features), dtype=np.float32)
-    points *= np.arange(1, n_features + 1) ** -decay
+    points *= np.arange(1.0, n_features + 1) ** -decay
     return mc.Manifolds(points.reshape(-1, n_features), np.repeat(np.arange(n_manifolds), n_points))
 
 
