@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.fabricated_results import MS, SHAPES, fabricate, make_inseparable
 
+import manicap as mc
 from manicap import Results
 from manicap.report import findings
 from manicap.report.wording import number, plain_number, ratio
@@ -173,6 +174,15 @@ def test_a_model_beside_sessions_stands_on_its_own_replicates():
     text = " ".join(findings(runs)["model"])
     assert text.startswith("Capacity is higher in b (0.400)")
     assert "session" not in text
+
+
+def test_structure_in_one_session_of_three_is_told_as_true_of_that_session_alone():
+    data = [mc.synthetic.gaussian(6, 8, 60, rng=seed) for seed in (1, 2)]
+    data.append(mc.synthetic.balls(6, 8, 60, radius=0.8, dimension=8))
+    runs = {number: mc.analyze(each, measures="capacity") for number, each in enumerate(data)}
+    text = said(mc.Results.concat(runs, key="session"))
+    assert "No excess of capacity" in text
+    assert "Within single sessions, capacity is above its baseline in 1 of 3 tests." in text
 
 
 def test_what_could_not_be_measured_is_named_with_its_remedy():

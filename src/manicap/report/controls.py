@@ -30,6 +30,7 @@ def against_controls(view: View, cells: pd.DataFrame) -> Iterator[str]:
     if above.empty:
         where = "" if len(cells) == 1 else f" in any of the {len(tested):,} tested {plural(view.noun(cells))}"
         yield f"No excess of {name} over {baseline} passes the test{where}. {NO_EVIDENCE}"
+        yield from _within_observations(view, cells)
         return
 
     best = view.best(cells.loc[above.index])
@@ -51,6 +52,23 @@ def against_controls(view: View, cells: pd.DataFrame) -> Iterator[str]:
     for key in filter(view.is_ordered, keys):
         rows = cells.loc[tested.index]
         yield from _onsets(view, rows if key == "epoch" else last_epoch(rows), key, tested["above"])
+
+
+def _within_observations(view: View, cells: pd.DataFrame) -> Iterator[str]:
+    """A few sessions can seldom show that a result generalises, but each can show what is true of itself."""
+    if not view.observation:
+        return
+    each = view.above_control_in_each.dropna(subset="p")
+    # As objects, so that a missing key matches a missing key.
+    shown = cells[view.keys].astype(object)
+    each = each.astype(dict.fromkeys(view.keys, object)).merge(shown) if view.keys else each
+    if each["above"].any():
+        name = in_sentence(view.results.values[each["value"].iloc[0]].title)
+        units = plural(view.observation)
+        yield (
+            f"Within single {units}, {name} is above its baseline in {each['above'].sum():,} of "
+            f"{len(each):,} tests. That holds for those {units}, and not for {units} in general."
+        )
 
 
 def _onsets(view: View, cells: pd.DataFrame, key: str, above: pd.Series) -> Iterator[str]:

@@ -74,6 +74,11 @@ class View:
         return self.results.above_control()
 
     @cached_property
+    def above_control_in_each(self) -> pd.DataFrame:
+        """The same tests within each observation."""
+        return self.results.above_control(over=())
+
+    @cached_property
     def sizes(self) -> np.ndarray:
         """By a cell's index, a number that it shares with those whose manifolds have the same sizes."""
         return Comparable(self.results, self.results.observations).sizes
