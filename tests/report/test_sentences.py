@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.fabricated_results import MS, SHAPES, fabricate, make_inseparable
+from support.study import clusters
 
 import manicap as mc
 from manicap import Results
@@ -178,7 +179,7 @@ def test_a_model_beside_sessions_stands_on_its_own_replicates():
 
 def test_structure_in_one_session_of_three_is_told_as_true_of_that_session_alone():
     data = [mc.synthetic.gaussian(6, 8, 60, rng=seed) for seed in (1, 2)]
-    data.append(mc.synthetic.balls(6, 8, 60, radius=0.8, dimension=8))
+    data.append(clusters(n_points=8, n_features=60))
     runs = {number: mc.analyze(each, measures="capacity") for number, each in enumerate(data)}
     text = said(mc.Results.concat(runs, key="session"))
     assert "No excess of capacity" in text

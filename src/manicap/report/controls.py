@@ -69,6 +69,8 @@ def _within_observations(view: View, cells: pd.DataFrame) -> Iterator[str]:
             f"Within single {units}, {name} is above its baseline in {each['above'].sum():,} of "
             f"{len(each):,} tests. That holds for those {units}, and not for {units} in general."
         )
+    elif not (each["test"] == "permutation").any():
+        yield f"A permutation test (--permutations 999) is sharper, and tests each {view.observation} by itself."
 
 
 def _onsets(view: View, cells: pd.DataFrame, key: str, above: pd.Series) -> Iterator[str]:
