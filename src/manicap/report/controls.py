@@ -70,7 +70,7 @@ def _within_observations(view: View, cells: pd.DataFrame) -> Iterator[str]:
             f"{len(each):,} tests. That holds for those {units}, and not for {units} in general."
         )
     elif not (each["test"] == "permutation").any():
-        yield f"A permutation test (--permutations 999) is sharper, and tests each {view.observation} by itself."
+        yield f"A permutation test (--permutations 999) of each {view.observation} by itself is sharper."
 
 
 def _onsets(view: View, cells: pd.DataFrame, key: str, above: pd.Series) -> Iterator[str]:
