@@ -81,6 +81,7 @@ def intervals(options):
 def false_claims(options):
     """Studies of 2 to 12 cells from one population, with the default measures. Some share their points."""
     generator, found = np.random.default_rng(0), []
+    by_value = dict.fromkeys(["pair_capacity", "pair_radius", "pair_dimension"], 0)
     designs = [(p, o) for p, o in [*simulated(), *recorded()] if p.n_manifolds < 50 or p.kind == "gaussian"]
     for index, (population, sampling) in enumerate(islice(cycle(designs), options.studies)):
         n_cells = int(generator.integers(2, 13))
@@ -90,12 +91,15 @@ def false_claims(options):
             # Layers on the same stimuli differ by their neurons alone, which is the sampling of features.
         results = mc.analyze(dict(enumerate(samples)), **sampling, control=False, rng=index)
         found.append((len(samples), len(results.differences()) > 0, isinstance(population, Recorded)))
+        for value in by_value:
+            by_value[value] += len(results.differences(value=value)) > 0
     sizes, claimed, real = np.transpose(found)
     print(
         f"\n{claimed.sum()} of {len(found)} studies without a difference, of {sizes.min()} to "
         f"{sizes.max()} cells, have a claim: {claimed.mean():.1%}. "
         f"Of the {real.sum()} on real data, {claimed[real == 1].sum()} do."
     )
+    print("Led by another value:", ", ".join(f"{count} for {value}" for value, count in by_value.items()))
 
 
 def false_structure(options):
