@@ -32,8 +32,8 @@ HARD_SEEDS = {
     "plain": [270],
     "collinear": [451],
     "ill-conditioned": [446],
-    "nearly singular": [450],
-    "two scales": [35],
+    "nearly singular": [450, 540],
+    "two scales": [35, 284, 529],
     "heavy-tailed": [102],
     "counts": [587],
 }

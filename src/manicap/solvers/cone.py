@@ -15,6 +15,9 @@ from manicap.solvers.exactly import by_active_set, exactly, suits_active_set
 from manicap.solvers.factor import Factor
 from manicap.tensors import Array, beside, on_host, to_host
 
+_WEAK = 1e-5  # a direction's variance over the penalty, or the penalty over the mean squared length
+_FEW_DIMENSIONS = 200
+
 
 class Projections(NamedTuple):
     """Solved problems, on the host. Each array starts with the axes (cells, rows).
@@ -52,6 +55,11 @@ class ConeProjector:
         self._hurried = on_host(targets) and suits_active_set(
             np.median(self._ridge.scales) ** 2, factor.variances.min()
         )
+        # Along very weak directions ADMM can stall, and seem to have settled. That costs a few dimensions,
+        # which matters only if there are few in all, and such problems are cheap to finish exactly.
+        penalties = np.median(to_host(self._ridge.scales), axis=1) ** 2
+        may_stall = (penalties < _WEAK) | (factor.variances.min(axis=1) < _WEAK * penalties)
+        self._doubted = may_stall & (factor.ranks <= _FEW_DIMENSIONS)
         # About where n × support² for the one method meets iterations × n² for the other.
         self._one_by_one = self._hurried and self._ridge.dimensions[0] < 2 * np.sqrt(signs.shape[1])
 
@@ -79,6 +87,7 @@ class ConeProjector:
                 )
 
         lengths, state = iterate(ridge, signs, start, start_values, hurried=self._hurried)
+        lengths[self._doubted[cells]] = np.nan
         reached = None
         if with_points:
             reflected = xp.copysign(state, beside(signs.astype(np.float32), state))
