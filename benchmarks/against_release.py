@@ -32,7 +32,7 @@ FEW_TRIALS = 8
 def study(shape):
     """The four layers of words.npz, or a sweep of 40 small cells."""
     import measures
-    from capacity import clusters
+    from exact_capacity import clusters
 
     import manicap as mc
 

@@ -1,10 +1,10 @@
 """Time exact capacity: beside an older checkout at equal standard error, and on hard inputs.
 
-python benchmarks/capacity.py speed --base CHECKOUT     six shapes; --quick leaves out the largest
-python benchmarks/capacity.py spectra                   feature k scaled by k⁻², k⁻²·⁵ and k⁻³
-python benchmarks/capacity.py permutations
-python benchmarks/capacity.py narrow                    10 × 1,900 × 50
-python benchmarks/capacity.py one-vs-rest               1,000 × 50 × 2,048
+python benchmarks/exact_capacity.py speed --base CHECKOUT     six shapes; --quick leaves out the largest
+python benchmarks/exact_capacity.py spectra                   feature k scaled by k⁻², k⁻²·⁵ and k⁻³
+python benchmarks/exact_capacity.py permutations
+python benchmarks/exact_capacity.py narrow                    10 × 1,900 × 50
+python benchmarks/exact_capacity.py one-vs-rest               1,000 × 50 × 2,048
 """
 
 import argparse
