@@ -9,8 +9,9 @@ QUICK := tests/cli/test_analyze.py tests/data tests/files tests/report tests/sta
 demo: .venv/installed
 	$(BIN)/manicap demo --out demo
 
+# Two processes of one thread each, since threads of torch that share a core stall each other.
 test: .venv/installed
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
 
 # As a user gets it: the wheel without extras, in a fresh environment outside the checkout.
 test-wheel:

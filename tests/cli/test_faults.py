@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -110,7 +111,8 @@ def test_results_cut_short_are_rewritten_without_measuring(cli, analyze, rest):
     refused = cli("report", out)
     assert (refused.status, refused.err.count("\n"), "cut short" in refused.err) == (2, 1, True)
     assert "2 of 2 cells were already measured" in cli(*analyze).err
-    assert first.out.startswith(Results.load(out).summary() + "\n\n")
+    width = shutil.get_terminal_size((100, 24)).columns
+    assert first.out.startswith(Results.load(out).summary(width=width) + "\n\n")
 
 
 def test_a_study_outlives_the_reader_of_its_notices(analyze, closed_pipe):

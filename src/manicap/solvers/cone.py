@@ -16,6 +16,7 @@ from manicap.solvers.factor import Factor
 from manicap.tensors import Array, beside, on_host, to_host
 
 _WEAK = 1e-5  # a direction's variance over the penalty, or the penalty over the mean squared length
+_WEAKEST_FINISHED = 1e-15  # a variance. Below it, least squares has too few digits to prove its answer
 _FEW_DIMENSIONS = 200
 
 
@@ -58,8 +59,9 @@ class ConeProjector:
         # Along very weak directions ADMM can stall, and seem to have settled. That costs a few dimensions,
         # which matters only if there are few in all, and such problems are cheap to finish exactly.
         penalties = np.median(to_host(self._ridge.scales), axis=1) ** 2
-        may_stall = (penalties < _WEAK) | (factor.variances.min(axis=1) < _WEAK * penalties)
-        self._doubted = may_stall & (factor.ranks <= _FEW_DIMENSIONS)
+        weakest = factor.variances.min(axis=1)
+        may_stall = (penalties < _WEAK) | (weakest < _WEAK * penalties)
+        self._doubted = may_stall & (factor.ranks <= _FEW_DIMENSIONS) & (weakest > _WEAKEST_FINISHED)
         # About where n × support² for the one method meets iterations × n² for the other.
         self._one_by_one = self._hurried and self._ridge.dimensions[0] < 2 * np.sqrt(signs.shape[1])
 
