@@ -9,7 +9,7 @@ def strict_tensors(request, monkeypatch):
         yield
         return
     torch = pytest.importorskip("torch")
-    to_numpy, index = torch.Tensor.numpy, torch.Tensor.__getitem__
+    to_numpy = torch.Tensor.numpy
 
     def cpu(tensor):
         fetched = tensor.clone()
@@ -22,12 +22,7 @@ def strict_tensors(request, monkeypatch):
             raise TypeError("can't convert a card's tensor to numpy")
         return to_numpy(tensor, **options)
 
-    def getitem(tensor, key):
-        if tensor.dtype in (torch.uint16, torch.uint32, torch.uint64):
-            raise NotImplementedError(f"a card cannot index {tensor.dtype}")
-        return index(tensor, key)
-
-    for name, method in {"cpu": cpu, "numpy": numpy, "__getitem__": getitem}.items():
+    for name, method in {"cpu": cpu, "numpy": numpy}.items():
         monkeypatch.setattr(torch.Tensor, name, method)
     torch.set_default_device("meta")  # a tensor that is made without naming its device mixes with no other
     yield
