@@ -38,10 +38,9 @@ class Held:
     stack_size: int = 1
 
     def check_unchanged(self) -> None:
-        for stamp in self.cell.stamps:
+        """Raise if a file that the cell comes from has been saved again."""
+        for stamp in self.loaded.stamps if self.loaded else self.cell.stamps:
             stamp.check()
-        if self.loaded:
-            self.loaded.check_unchanged()
 
 
 #: Cells of one kind, each with the tasks that it lacks; and what is found, by a cell's place among them.

@@ -38,17 +38,17 @@ class LoadedCell:
     """The samples of a cell in this process, drawn when they are asked for."""
 
     def __init__(self, cell: Cell, plan: Plan) -> None:
-        self._plan, self._stamps = plan, cell.stamps
+        self._plan, self.stamps = plan, cell.stamps
         try:
             self.manifolds = self._detached(cell.load())
         finally:  # a file that changed is the better explanation of whatever else went wrong
-            self.check_unchanged()
+            self._check_unchanged()
         self._sampler = Sampler(self.manifolds, plan.sampling)
         self._last: tuple[int, Sample] | None = None
 
-    def check_unchanged(self) -> None:
+    def _check_unchanged(self) -> None:
         """Raise if a file that the cell comes from has been saved again."""
-        for stamp in self._stamps:
+        for stamp in self.stamps:
             stamp.check()
 
     def sample(self, repeat: int) -> Sample:
@@ -97,7 +97,7 @@ class LoadedCell:
             array = array.base
         if not (isinstance(array, np.memmap) and array.filename and Path(array.filename).exists()):
             return manifolds
-        self._stamps += (Stamp.of(Path(array.filename)),)
+        self.stamps += (Stamp.of(Path(array.filename)),)
         return manifolds.in_memory() if manifolds.points.nbytes <= _COPIED_BYTES else manifolds
 
 
